@@ -60,8 +60,13 @@ conda_create() {
 # conda_install NAME SPEC...: the environment $toolchains/NAME
 conda_install() { once "$1" "${*:2}" conda_create "${@:2}"; }
 
+configure() { cmake -S "$root" -B "$root/build" -G Ninja --log-level=WARNING "$@"; }
+
 # build_targets [TARGET...]: configures build/ if need be and builds there
 build_targets() {
-  [[ -f $root/build/build.ninja ]] || cmake -S "$root" -B "$root/build" -G Ninja --log-level=WARNING
+  [[ -f $root/build/build.ninja ]] || configure -DFATTN_BUILD_TESTS=ON
   cmake --build "$root/build" --parallel "$(nproc)" ${1:+--target "$@"}
 }
+
+# project_files [PATTERN...]: the project's own files, committed or not
+project_files() { git -C "$root" ls-files --cached --others --exclude-standard -- "$@"; }
