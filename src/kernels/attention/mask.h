@@ -1,0 +1,79 @@
+#pragma once
+
+#include "kernels/attention/sequence.h"
+
+// Which keys a query sees under the lengths, causality, the window and chunks. The answer is always one
+// range, and both its ends move forward with the query.
+
+namespace fattn {
+
+struct Range {
+  int begin, end;  // begin <= end
+
+  FATTN_INLINE int size() const { return end - begin; }
+  FATTN_INLINE bool contains(int x) const { return static_cast<u32>(x - begin) < static_cast<u32>(size()); }
+  FATTN_INLINE bool covers(int first, int count) const { return begin <= first && first + count <= end; }
+  FATTN_INLINE bool meets(int first, int count) const {
+    return greater(begin, first) < lesser(end, first + count);
+  }
+};
+
+FATTN_INLINE Range clipped(int begin, int end, Range to) {
+  begin = clamp(begin, to.begin, to.end);
+  return {begin, clamp(end, begin, to.end)};
+}
+
+// The key position at which a query stands. It is negative for the first queries of a sequence with fewer
+// keys.
+FATTN_INLINE int query_position(const MaskShape& shape, const Sequence& s, int query) {
+  return shape.top_left ? query : query + s.key_length - s.query_length;
+}
+
+// Narrows `range` to the chunk of `position`.
+FATTN_INLINE Range within_chunk(const MaskShape& shape, int position, Range range) {
+  if (shape.chunk.value == 0) return range;
+  if (position < 0) return {range.begin, range.begin};
+  const int first = position - shape.chunk.remainder(position);
+  return clipped(first, first + shape.chunk.value, range);
+}
+
+FATTN_INLINE Range visible_keys(const MaskShape& shape, const Sequence& s, int query) {
+  const int position = query_position(shape, s, query);
+  return within_chunk(shape, position,
+                      clipped(position - shape.left, position + shape.right + 1, {0, s.key_length}));
+}
+
+// The queries that see `key`.
+FATTN_INLINE Range seeing_queries(const MaskShape& shape, const Sequence& s, int key) {
+  const Range positions = within_chunk(shape, key, {key - shape.right, key + shape.left + 1});
+  const int first = query_position(shape, s, 0);
+  return clipped(positions.begin - first, positions.end - first, {0, s.query_length});
+}
+
+// The keys of a run of queries: blocks outside `some` are skipped, and blocks inside `all` need no mask.
+struct KeySpan {
+  Range some, all;
+};
+
+FATTN_INLINE KeySpan key_span(const MaskShape& shape, const Sequence& s, Range queries) {
+  queries = clipped(queries.begin, queries.end, {0, s.query_length});
+  if (queries.size() == 0) return {};
+  const Range first = visible_keys(shape, s, queries.begin);
+  const Range last = visible_keys(shape, s, queries.end - 1);
+  return {{first.begin, last.end}, {last.begin, greater(last.begin, first.end)}};
+}
+
+// Whether every page id that some query needs is in the pool. Several threads may share the table's entries.
+FATTN_INLINE bool pages_valid(const AttentionParams& p, const Sequence& s, int thread, int threads) {
+  const Range keys = key_span(p.shape, s, {0, s.query_length}).some;
+  if (keys.size() == 0) return true;
+  const Divisor& size = p.cache.page_size;
+  const int last = size.quotient(s.key_start + keys.end - 1);
+  bool valid = true;
+  for (int entry = size.quotient(s.key_start + keys.begin) + thread; entry <= last; entry += threads) {
+    valid &= is_page(p.cache, p.cache.page_table.at<int>(s.key_batch, entry));
+  }
+  return valid;
+}
+
+}  // namespace fattn

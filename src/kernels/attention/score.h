@@ -1,0 +1,61 @@
+#pragma once
+
+#include "kernels/arch/number.h"
+#include "kernels/attention/mask.h"
+
+// From q.k to the score that softmax sees: scale, softcap, then an addend that does not depend on q.k.
+
+namespace fattn {
+
+inline constexpr float kHidingBias = -1e6f;
+
+// Keeps its relative accuracy near 0, where a large cap would magnify an absolute error.
+FATTN_INLINE float accurate_tanh(float x) {
+  const float square = x * x;
+  const float series = x * multiply_add(square, multiply_add(square, 2.0f / 15, -1.0f / 3), 1);
+  const float closed = multiply_add(fast_reciprocal(fast_exp2(x * (2 * kLog2E)) + 1), -2, 1);
+  return square < 0.02f ? series : closed;
+}
+
+FATTN_INLINE float read_descale(const View<2>& descale, int sequence, int kv_head) {
+  return descale ? descale.at<float>(sequence, kv_head) : 1.0f;
+}
+
+// The addend of one query and head, key by key. Each part is asked for only if its tensor is present, and
+// only for a query and a key of the sequence.
+struct QueryAddend {
+  const char* bias;
+  const char* mask;
+  int segment;
+  int position;
+  float slope;
+
+  FATTN_INLINE static QueryAddend of(const AttentionParams& p, const Sequence& s, int head, int query) {
+    return {p.bias.address(s.index, head, query), p.mask.address(s.index, head, query),
+            p.query_segments ? p.query_segments.at<int>(s.index, s.query_slot.start + query) : 0,
+            query_position(p.shape, s, query), p.alibi_slopes ? p.alibi_slopes.at<float>(s.index, head) : 0};
+  }
+
+  FATTN_INLINE float alibi(int key) const { return -slope * magnitude(static_cast<float>(position - key)); }
+
+  template <class Bias>
+  FATTN_INLINE float read_bias(const AttentionParams& p, int key) const {
+    const float value = to_float(*reinterpret_cast<const Bias*>(bias + p.bias.strides[3] * key));
+    return value <= kHidingBias ? -infinity() : value;
+  }
+
+  FATTN_INLINE bool mask_shows(const AttentionParams& p, int key) const {
+    return mask[p.mask.strides[3] * key] != 0;
+  }
+
+  FATTN_INLINE bool segment_shows(const AttentionParams& p, const Sequence& s, int key) const {
+    return p.key_segments.at<int>(s.index, s.segment_start + key) == segment;
+  }
+};
+
+// A hidden key stays hidden even if its product is NaN.
+FATTN_INLINE float add_to_score(float score, float addend) {
+  return addend == -infinity() ? addend : score + addend;
+}
+
+}  // namespace fattn
