@@ -163,8 +163,29 @@ typedef enum fattn_role {
   FATTN_OUT_PARTS = 50, /* (parts, rows, H, Dv) */
   FATTN_LSE_PARTS = 51, /* f32 (parts, rows, H). A part whose LSE is infinite is empty, whatever it holds */
 
-  /* Norms and rotary read X and write OUT. */
-  FATTN_X = 60
+  /* Norms and rotary read X and write OUT. In a norm "rows" is one to three axes, the same in every tensor,
+   * N is the hidden size, BIAS is optional and as WEIGHT, and each floating tensor may be f16, bf16 or f32.
+   */
+  FATTN_X = 60,             /*   norm: (rows, N); rotary: (queries, H, D). OUT has the same shape */
+  FATTN_WEIGHT = 61,        /*   (N) */
+  FATTN_RESIDUAL = 62,      /* ? (rows, N) */
+  FATTN_RESIDUAL_OUT = 63,  /* ? (rows, N): receives the sum that is normalised */
+  FATTN_ROW_SCALE = 64,     /* ? (rows) */
+  FATTN_X1 = 65,            /* ? as X, type too: the second input of a parallel block */
+  FATTN_WEIGHT1 = 66,       /* ? as WEIGHT, type too: a second output of the same normalised row */
+  FATTN_BIAS1 = 67,         /* ? as BIAS, with WEIGHT1 */
+  FATTN_OUT1 = 68,          /*   as OUT, with WEIGHT1 */
+  FATTN_DROPOUT_MASK1 = 69, /* ? as DROPOUT_MASK, for X1 */
+
+  /* Their gradients. Each has the shape and type of its tensor, and is passed if that tensor is. */
+  FATTN_DX = 70,
+  FATTN_DX1 = 71,
+  FATTN_DWEIGHT = 72, /* DBIAS likewise. These two, DWEIGHT1 and DBIAS1 may be declared another type */
+  FATTN_DWEIGHT1 = 73,
+  FATTN_DBIAS1 = 74,
+  FATTN_DOUT1 = 75,
+  FATTN_DRESIDUAL = 76,    /* ? written. With no dropout and no ROW_SCALE it equals DX */
+  FATTN_DRESIDUAL_OUT = 77 /* ? read */
 } fattn_role;
 
 #define FATTN_MAX_RANK 5
@@ -265,6 +286,38 @@ fattn_status fattn_attention_set_batch_invariant(fattn_desc* desc, int invariant
 
 /* `dtype` is that of OUT_PARTS, and of OUT unless declared otherwise. */
 fattn_status fattn_merge_create(fattn_dtype dtype, int64_t value_dim, fattn_desc** desc);
+
+/* ---- Norms --------------------------------------------------------------------------------------------
+ *
+ * r = dropout(X * ROW_SCALE) + dropout(X1) + RESIDUAL, in f32
+ * OUT = (r - mean(r)) / sqrt(mean((r - mean(r))^2) + epsilon) * WEIGHT + BIAS; RMSNorm takes mean(r) as 0.
+ *
+ * A plan serves any number of rows. An output may be the very memory of an input of its type and layout.
+ *
+ * Backward reads r from RESIDUAL_OUT if that is declared, as it must be unless r is X, and else from X. Of
+ * the forward's other tensors it takes only the weights, ROW_SCALE and the dropout state. */
+
+/* `hidden_size` runs from 1 to 65536. */
+fattn_status fattn_layer_norm_create(fattn_dtype dtype, int64_t hidden_size, fattn_desc** desc);
+fattn_status fattn_rms_norm_create(fattn_dtype dtype, int64_t hidden_size, fattn_desc** desc);
+
+fattn_status fattn_norm_set_epsilon(fattn_desc* desc, float epsilon); /* default: 1e-5 */
+
+/* Multiplies by 1 + WEIGHT, as Gemma does. */
+fattn_status fattn_norm_set_zero_centered(fattn_desc* desc, int zero_centered);
+
+/* ---- Rotary -------------------------------------------------------------------------------------------
+ *
+ * Each pair (a, b) of X becomes (a cos - b sin, a sin + b cos) in OUT, which may be X itself. ROTARY_COS and
+ * ROTARY_SIN are required; CU_SEQLENS_Q and ROTARY_OFFSETS are optional. Row i of a sequence turns at base +
+ * i; if the tables lack that position, its pairs get NaN. Backward takes DOUT and DX in place of X and OUT.
+ */
+
+/* `dtype` is f16, bf16 or f32. `head_dim` runs from 1 to 65536. */
+fattn_status fattn_rotary_create(fattn_dtype dtype, int64_t head_dim, fattn_desc** desc);
+
+/* Turns the other way. */
+fattn_status fattn_rotary_set_conjugate(fattn_desc* desc, int conjugate);
 
 /* ---- Plans ------------------------------------------------------------------------------------------- */
 

@@ -18,6 +18,7 @@ inline constexpr int64_t kMaxSequences = int64_t{1} << 24;
 inline constexpr int64_t kMaxLength = int64_t{1} << 27;
 inline constexpr int64_t kMaxTokens = int64_t{1} << 30;
 inline constexpr int kMaxSplits = 128;
+inline constexpr int64_t kMaxHiddenSize = 65536;
 
 struct Bounds {
   int64_t sequences, query_length, key_length;
@@ -39,6 +40,18 @@ struct AttentionOptions {
 
 struct MergeOptions {
   int64_t value_dim;
+};
+
+struct NormOptions {
+  int64_t hidden_size;
+  bool subtracts_mean;  // LayerNorm, not RMSNorm
+  float epsilon = 1e-5f;
+  bool zero_centered = false;
+};
+
+struct RotaryOptions {
+  int64_t head_dim;
+  bool conjugate = false;
 };
 
 // What the caller set. Each setter has checked its own arguments; make_operation checks them together.
