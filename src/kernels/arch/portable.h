@@ -13,7 +13,7 @@
 #define FATTN_LAMBDA
 #define FATTN_UNROLL _Pragma("unroll")
 #else
-#define FATTN_INLINE inline
+#define FATTN_INLINE __attribute__((always_inline)) inline
 #define FATTN_LAMBDA
 #define FATTN_UNROLL
 #endif
