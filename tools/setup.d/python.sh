@@ -1,17 +1,20 @@
 # shellcheck shell=bash disable=SC2154
 # build/venv: a small environment of this checkout that sees the heavy packages of one shared environment.
 
+requirements=$root/bindings/python/requirements-test.txt
+# PyPI's torch brings 3 GB of CUDA libraries; this build is a tenth of that.
+conda_specs=(python=3.12 pip 'pytorch=2.13.*=cpu_mkl*')
+
 make_python() {
-  say "installing with pip into $1: $(grep -v '^[#-]' "$requirements" | xargs)"
-  python3 -m venv "$1"
-  "$1/bin/pip" install --quiet --no-compile --requirement "$requirements"
+  conda_create "${conda_specs[@]}" "$1"
+  say "installing with pip into $1: $(grep -v '^#' "$requirements" | xargs)"
+  "$1/bin/python" -m pip install --quiet --no-compile --root-user-action ignore --requirement "$requirements"
 }
 
-site_packages() { "$1/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))'; }
+once python "${conda_specs[*]} $(<"$requirements")" make_python
+[[ -x $root/build/venv/bin/python ]] ||
+  "$toolchains/python/bin/python" -m venv --without-pip --system-site-packages "$root/build/venv"
 
-requirements=$root/bindings/python/requirements-test.txt
-[[ -f $requirements ]] || return 0
-python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
-once python "$(python3 --version && cat "$requirements")" make_python
-[[ -x $root/build/venv/bin/python ]] || python3 -m venv --without-pip "$root/build/venv"
-site_packages "$toolchains/python" >"$(site_packages "$root/build/venv")/shared.pth"
+# An editable install by hand, because pip's would build the library a second time.
+site=$("$root/build/venv/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+printf '%s\n' "$root/bindings/python" "$root/bindings/python/flash-attn" >"$site/fattn.pth"
