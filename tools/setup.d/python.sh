@@ -18,3 +18,4 @@ once python "${conda_specs[*]} $(<"$requirements")" make_python
 # An editable install by hand, because pip's would build the library a second time.
 site=$("$root/build/venv/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
 printf '%s\n' "$root/bindings/python" "$root/bindings/python/flash-attn" >"$site/fattn.pth"
+ln -sfn ../../../build "$root/bindings/python/fattn/native"
