@@ -28,26 +28,29 @@ if(EXISTS ${PROJECT_SOURCE_DIR}/src/cpu/CMakeLists.txt)
   target_link_libraries(fattn_core PUBLIC fattn_cpu)
 endif()
 
+# The C boundary. The command links it directly, so it is one file that can be copied anywhere.
 file(GLOB api_sources CONFIGURE_DEPENDS src/api/*.cpp)
-if(api_sources)
-  add_library(fattn SHARED ${api_sources})
-  add_library(fattn::fattn ALIAS fattn)
-  target_link_libraries(fattn PRIVATE fattn_core)
-  target_include_directories(fattn PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  # Never unloaded: captured graphs and worker threads outlive any dlclose.
-  target_link_options(fattn PRIVATE LINKER:-z,nodelete LINKER:--gc-sections
-                      LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
-  set_target_properties(fattn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
-                        CXX_VISIBILITY_PRESET default LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-  include(cmake/Install.cmake)
-endif()
+add_library(fattn_api OBJECT ${api_sources})
+target_link_libraries(fattn_api PUBLIC fattn_core PRIVATE fattn_json)
+target_compile_definitions(fattn_api PRIVATE FATTN_VERSION="${PROJECT_VERSION}")
+set_target_properties(fattn_api PROPERTIES CXX_VISIBILITY_PRESET default)
+
+add_library(fattn SHARED)
+add_library(fattn::fattn ALIAS fattn)
+target_link_libraries(fattn PRIVATE fattn_api)
+target_include_directories(fattn PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+# Never unloaded: captured graphs and worker threads outlive any dlclose.
+target_link_options(fattn PRIVATE LINKER:-z,nodelete LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+set_target_properties(fattn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                      LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+include(cmake/Install.cmake)
 
 # The float64 oracle and its harness: C ABI only, shared by the tests and `fattn selftest`.
 file(GLOB harness_sources CONFIGURE_DEPENDS tests/harness/*.cpp)
 if(harness_sources)
   add_library(fattn_harness STATIC EXCLUDE_FROM_ALL ${harness_sources})
   target_include_directories(fattn_harness PUBLIC include tests)
-  target_link_libraries(fattn_harness PUBLIC $<TARGET_NAME_IF_EXISTS:fattn> fattn_fmt Threads::Threads)
+  target_link_libraries(fattn_harness PUBLIC fattn_fmt Threads::Threads)
 endif()
 
 if(FATTN_BUILD_CLI AND EXISTS ${PROJECT_SOURCE_DIR}/tools/cli/CMakeLists.txt)

@@ -19,6 +19,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 # Only the CPU device and the simulator have hot loops on the host; -O2 compiles the rest much sooner.
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffunction-sections)
+add_link_options(LINKER:--gc-sections)
 if(FATTN_SANITIZE)
   add_compile_options(-fsanitize=${FATTN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${FATTN_SANITIZE})

@@ -16,5 +16,5 @@ function(fattn_add_tests name pattern)
   endif()
 endfunction()
 
-fattn_add_tests(fattn_tests tests/*.cpp $<TARGET_NAME_IF_EXISTS:fattn> $<TARGET_NAME_IF_EXISTS:fattn_harness>)
+fattn_add_tests(fattn_tests tests/*.cpp $<TARGET_NAME_IF_EXISTS:fattn_harness> fattn)
 fattn_add_tests(fattn_unit_tests tests/unit/*.cpp fattn_core fattn_json)
