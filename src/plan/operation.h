@@ -65,5 +65,7 @@ std::unique_ptr<Operation> make_operation(const Descriptor& descriptor, const Ta
 // One for each alternative of Descriptor::options.
 std::unique_ptr<Operation> make_operation(const AttentionOptions&, const Descriptor&, const Target&);
 std::unique_ptr<Operation> make_operation(const MergeOptions&, const Descriptor&, const Target&);
+std::unique_ptr<Operation> make_operation(const NormOptions&, const Descriptor&, const Target&);
+std::unique_ptr<Operation> make_operation(const RotaryOptions&, const Descriptor&, const Target&);
 
 }  // namespace fattn

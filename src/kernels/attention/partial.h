@@ -42,4 +42,33 @@ struct MergeParams {
   int parts, batch, rows, heads, value_dim;
 };
 
+struct MergeLaunch {
+  MergeParams params;
+  int count;      // of heads, over all rows
+  int per_sweep;  // of the whole grid
+};
+
+// One head of one row.
+struct MergePlace {
+  int batch, row, head;
+
+  FATTN_INLINE static MergePlace of(const MergeParams& p, u32 index) {
+    const u32 token = index / p.heads;
+    return {static_cast<int>(token / p.rows), static_cast<int>(token % p.rows),
+            static_cast<int>(index % p.heads)};
+  }
+  FATTN_INLINE float lse_of(const MergeParams& p, int part) const {
+    return p.lse_parts.at<float>(part, batch, row, head);
+  }
+};
+
+FATTN_INLINE float largest_lse(const MergeParams& p, const MergePlace& at) {
+  float largest = -infinity();
+  for (int part = 0; part < p.parts; ++part) {
+    const float lse = at.lse_of(p, part);
+    largest = is_empty_part(lse) ? largest : max_number(largest, lse);
+  }
+  return largest;
+}
+
 }  // namespace fattn
