@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+
+#include "fattn.h"
+
+namespace fattn::harness {
+
+inline std::string name_of(fattn_role role) {
+  switch (role) {
+    case FATTN_Q: return "Q";
+    case FATTN_K: return "K";
+    case FATTN_V: return "V";
+    case FATTN_OUT: return "OUT";
+    case FATTN_LSE: return "LSE";
+    case FATTN_BIAS: return "BIAS";
+    case FATTN_MASK: return "MASK";
+    case FATTN_K_NEW: return "K_NEW";
+    case FATTN_V_NEW: return "V_NEW";
+    case FATTN_DOUT: return "DOUT";
+    case FATTN_DQ: return "DQ";
+    case FATTN_DK: return "DK";
+    case FATTN_DV: return "DV";
+    case FATTN_DBIAS: return "DBIAS";
+    case FATTN_DSINKS: return "DSINKS";
+    default: return "role " + std::to_string(role);
+  }
+}
+
+inline bool is_gradient(fattn_role role) { return role >= FATTN_DOUT && role <= FATTN_DSINKS; }
+
+inline bool is_result(fattn_role role) {
+  return role == FATTN_OUT || role == FATTN_LSE || role == FATTN_DROPOUT_MASK ||
+         (is_gradient(role) && role != FATTN_DOUT && role != FATTN_DLSE);
+}
+
+}  // namespace fattn::harness

@@ -1,0 +1,90 @@
+#include "support.h"
+
+#include <fmt/format.h>
+
+#include <catch2/interfaces/catch_interfaces_capture.hpp>
+#include <cmath>
+#include <cstdlib>
+
+#include "harness/roles.h"
+
+namespace fattn::harness {
+
+fattn_device* test_device() {
+  static const Device device = open_device(std::getenv("FATTN_TEST_DEVICE"));
+  return device.get();
+}
+
+int setting(const char* variable, int otherwise) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? std::stoi(text) : otherwise;
+}
+
+Case configured(Case c) {
+  c.portable |= setting("FATTN_TEST_PORTABLE", 0) != 0;
+  const int candidate = setting("FATTN_TEST_CANDIDATE", -1);
+  if (candidate < 0 || c.candidate >= 0) return c;
+  c.candidate = candidate;
+  if (fattn_supported(test_device(), Problem(c).descriptor().get()) == FATTN_UNSUPPORTED)
+    SKIP(fattn_last_error());
+  return c;
+}
+
+void report(const Verdict& verdict) {
+  if (verdict.passed()) {
+    SUCCEED();
+  } else {
+    FAIL_CHECK(verdict.faults);
+  }
+}
+
+void check(const Case& c, const Visit& prepare, const Visit& inspect) {
+  const std::string text = to_string(c);
+  const auto number = static_cast<int>(std::hash<std::string>()(text) % 1000000);
+  if (setting("FATTN_TEST_CASE", number) != number) return;
+  INFO(fmt::format("to run this case alone: FATTN_TEST_CASE={} fattn_tests \"{}\"", number,
+                   Catch::getResultCapture().getCurrentTestName()));
+  Problem problem(configured(c));
+  if (prepare) prepare(problem);
+  try {
+    Call call(test_device(), problem);
+    call.run();
+    const Verdict verdict = call.verdict();
+    if (setting("FATTN_TEST_VERBOSE", 0) != 0)
+      fmt::print("{:.2f} of the bound: {}\n", verdict.worst_ratio, text);
+    report(verdict);
+  } catch (const Refusal& refusal) {
+    FAIL_CHECK(refusal.what() << "\ncase: " << text);
+    return;
+  }
+  INFO("case: " << text);
+  if (inspect) inspect(problem);
+}
+
+void check_rows(const Problem& problem, fattn_role role, int sequence, const std::vector<double>& values,
+                double tolerance) {
+  const Tensor& tensor = problem[role];
+  const int64_t heads = tensor.extent(role == FATTN_LSE ? 1 : 2), channels = tensor.extent(3);
+  for (int64_t n = 0; n < std::ssize(values) * heads * channels; ++n) {
+    const Position at{sequence, static_cast<int>(n / channels / heads),
+                      static_cast<int>(n / channels % heads), static_cast<int>(n % channels)};
+    const double value = problem.get(role, at), expected = values[at.row];
+    if (value == expected || std::abs(value - expected) <= tolerance) continue;
+    FAIL_CHECK(fmt::format("{} of sequence {}, row {}, head {}, channel {} is {}; expected {}", name_of(role),
+                           sequence, at.row, at.head, at.channel, value, expected));
+    return;
+  }
+  SUCCEED();
+}
+
+void check_refusal(fattn_status actual, fattn_status status, const std::vector<std::string>& words) {
+  const std::string message = actual == FATTN_OK ? "" : fattn_last_error();
+  INFO("message: " << message);
+  CHECK(actual == status);
+  for (const std::string& word : words) {
+    INFO("wanted: " << word);
+    CHECK(message.find(word) != std::string::npos);
+  }
+}
+
+}  // namespace fattn::harness

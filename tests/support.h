@@ -1,0 +1,35 @@
+#pragma once
+
+#include <catch2/catch_test_macros.hpp>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "harness/call.h"
+#include "harness/number.h"
+
+// Joins the harness to Catch2. docs/numerics.md lists the environment variables that steer the tests.
+
+namespace fattn::harness {
+
+// The device that FATTN_TEST_DEVICE names; by default the first GPU, else the CPU.
+fattn_device* test_device();
+int setting(const char* variable, int otherwise);
+
+// Applies FATTN_TEST_PORTABLE and FATTN_TEST_CANDIDATE. Skips the test if the case has no such candidate.
+Case configured(Case c);
+
+void report(const Verdict& verdict);
+
+// Runs a case and holds it to the oracle. `prepare` may change its tensors first; `inspect` sees the results.
+using Visit = std::function<void(Problem&)>;
+void check(const Case& c, const Visit& prepare = {}, const Visit& inspect = {});
+
+// Checks every head and channel of a sequence's first rows against one value a row.
+void check_rows(const Problem& problem, fattn_role role, int sequence, const std::vector<double>& values,
+                double tolerance = 0);
+
+// Checks that a call failed with `status` and a message that holds each of `words`.
+void check_refusal(fattn_status actual, fattn_status status, const std::vector<std::string>& words);
+
+}  // namespace fattn::harness
