@@ -85,7 +85,8 @@ class Scheduler {
   }
 
   void add_sequence(const Sequence& s) {
-    const bool valid = s.valid && (!p_.cache.page_table || pages_valid(p_, s, 0, 1));
+    const bool valid =
+        s.valid && (!p_.cache.page_table || pages_valid(p_, s, needed_keys(p_.shape, s), 0, 1));
     const int queries = valid ? s.query_length : 0;
     const int rows = queries * p_.group.value;
     for (int kv_head = 0; kv_head < p_.kv_heads; ++kv_head) {

@@ -63,9 +63,14 @@ FATTN_INLINE KeySpan key_span(const MaskShape& shape, const Sequence& s, Range q
   return {{first.begin, last.end}, {last.begin, greater(last.begin, first.end)}};
 }
 
-// Whether every page id that some query needs is in the pool. Several threads may share the table's entries.
-FATTN_INLINE bool pages_valid(const AttentionParams& p, const Sequence& s, int thread, int threads) {
-  const Range keys = key_span(p.shape, s, {0, s.query_length}).some;
+// The keys that some query of the sequence sees.
+FATTN_INLINE Range needed_keys(const MaskShape& shape, const Sequence& s) {
+  return key_span(shape, s, {0, s.query_length}).some;
+}
+
+// Whether the pages of `keys` are all in the pool. Several threads may share the table's entries.
+FATTN_INLINE bool pages_valid(const AttentionParams& p, const Sequence& s, Range keys, int thread,
+                              int threads) {
   if (keys.size() == 0) return true;
   const Divisor& size = p.cache.page_size;
   const int last = size.quotient(s.key_start + keys.end - 1);

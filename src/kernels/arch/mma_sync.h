@@ -1,0 +1,139 @@
+#pragma once
+
+#include "kernels/arch/chunk.h"
+
+// sm_80 and newer: a tile is two m16n8k16 products. Four lanes share rows r and r + 8, and each holds two
+// neighbouring columns of every 8. Word w of 8 packed slots is in row r + 8 * (w % 2), columns from 8 * (w /
+// 2).
+
+namespace fattn {
+
+inline constexpr int kTileRows = 16;
+inline constexpr int kTileColumns = 16;
+inline constexpr int kSlots = 8;
+inline constexpr int kLaneRows = 2;
+inline constexpr bool kHasAsyncCopy = true;
+
+struct Tile {
+  float slots[kSlots];
+  FATTN_INLINE float& operator[](int slot) { return slots[slot]; }
+  FATTN_INLINE float operator[](int slot) const { return slots[slot]; }
+};
+
+FATTN_INLINE constexpr int slot_row(int slot) { return slot / 2 % 2; }
+FATTN_INLINE constexpr int slot_column(int slot) { return slot / 4 * 8 + slot % 2; }
+FATTN_INLINE int lane_row(int i) { return (lane_index() >> 2) + 8 * i; }
+FATTN_INLINE int lane_column() { return 2 * (lane_index() & 3); }
+FATTN_INLINE int chunk_row() { return lane_row(lane_index() & 1); }
+FATTN_INLINE int chunk_column() { return 4 * (lane_index() & 2); }
+
+template <class Combine>
+FATTN_INLINE float across_row(float x, Combine combine) {
+  return reduce_lanes<4>(x, combine);
+}
+
+namespace detail {
+// Transposes a 2x2 block of words held by two lanes.
+template <int Mask>
+FATTN_INLINE void trade(u32& first, u32& second) {
+  const bool upper = (lane_index() & Mask) != 0;
+  const u32 received = shuffle_xor<Mask>(upper ? first : second);
+  first = upper ? received : first;
+  second = upper ? second : received;
+}
+}  // namespace detail
+
+// A 4x4 transpose of words among the four lanes of a row.
+template <class T>
+FATTN_INLINE Chunk<T> swap_chunk(Chunk<T> chunk) {
+  detail::trade<1>(chunk.words[0], chunk.words[1]);
+  detail::trade<1>(chunk.words[2], chunk.words[3]);
+  detail::trade<2>(chunk.words[0], chunk.words[2]);
+  detail::trade<2>(chunk.words[1], chunk.words[3]);
+  return chunk;
+}
+
+template <class T>
+struct RowOperand {
+  u32 words[4];
+
+  FATTN_INLINE static RowOperand of(const Chunk<T>& chunk) {
+    return {{chunk.words[0], chunk.words[1], chunk.words[2], chunk.words[3]}};
+  }
+};
+
+// Words 0 and 1 serve the first 8 columns.
+struct ColumnOperand {
+  u32 words[4];
+};
+
+template <class T>
+FATTN_INLINE void multiply(Tile& tile, const RowOperand<T>& rows, const ColumnOperand& columns) {
+  FATTN_UNROLL
+  for (int half = 0; half < 2; ++half) {
+    float* sums = tile.slots + 4 * half;
+#define FATTN_MMA(type)                                                                 \
+  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                            \
+      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"            \
+      : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                      \
+      : "r"(rows.words[0]), "r"(rows.words[1]), "r"(rows.words[2]), "r"(rows.words[3]), \
+        "r"(columns.words[2 * half]), "r"(columns.words[2 * half + 1]))
+    if constexpr (kSame<T, Half>) FATTN_MMA("f16");
+    if constexpr (kSame<T, BFloat16>) FATTN_MMA("bf16");
+#undef FATTN_MMA
+  }
+}
+
+// Rows are an odd number of 16-byte words, which spreads each 8x8 matrix over all banks.
+template <class T, int Rows, int Width, bool RowsAreDepths>
+struct PaddedBlock {
+  static constexpr int kRows = Rows, kWidth = Width;
+  static constexpr bool kTransposes = false;
+  alignas(16) u16 rows[Rows][Width + 8];
+
+  FATTN_INLINE void store(int row, int channel, const Chunk<T> (&chunk)[1]) {
+    *reinterpret_cast<Chunk<T>*>(&rows[row][channel]) = chunk[0];
+  }
+
+  // Lands by the time that await_copies lets its batch go.
+  FATTN_INLINE void copy_async(int row, int channel, const char* from) {
+    asm volatile(
+        "cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(shared_address(&rows[row][channel])),
+        "l"(from)
+        : "memory");
+  }
+
+  FATTN_INLINE ColumnOperand operand(int tile, int step) const {
+    const int lane = lane_index(), line = lane & 7;
+    const int depth = step * kDepth + (lane & 8), column = tile * kTileColumns + (lane >> 4) * 8;
+    ColumnOperand loaded;
+#define FATTN_LOAD_MATRICES(form, element)                                                                  \
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4" form ".shared.b16 {%0, %1, %2, %3}, [%4];"                   \
+               : "=r"(loaded.words[0]), "=r"(loaded.words[1]), "=r"(loaded.words[2]), "=r"(loaded.words[3]) \
+               : "r"(shared_address(&(element)))                                                            \
+               : "memory")
+    if constexpr (RowsAreDepths) {
+      FATTN_LOAD_MATRICES(".trans", rows[depth + line][column]);
+    } else {
+      FATTN_LOAD_MATRICES("", rows[column + line][depth]);
+    }
+#undef FATTN_LOAD_MATRICES
+    return loaded;
+  }
+};
+
+template <class T, int Rows, int Width>
+using ColumnBlock = PaddedBlock<T, Rows, Width, false>;
+
+template <class T, int Rows, int Width>
+using DepthBlock = PaddedBlock<T, Rows, Width, true>;
+
+FATTN_INLINE void end_copy_batch() { asm volatile("cp.async.commit_group;" ::: "memory"); }
+
+// Waits for all of this thread's batches but the latest `Pending`.
+template <int Pending>
+FATTN_INLINE void await_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
+}
+
+}  // namespace fattn

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "kernels/attention/params.h"
+
+// How a call is cut into workgroups. Shared by the planner and the kernels.
+//
+// The heads of a GQA group share their keys, so `pack` of them are interleaved into one run of rows: row r is
+// query r / pack of head r % pack. A unit is one such run of one sequence; a work item is one tile of a
+// unit's rows.
+
+namespace fattn {
+
+// Counts past these go on along z: AMD limits the threads along x, and both vendors the workgroups along y.
+inline constexpr int kGridWidth = 1 << 20, kGridHeight = 1 << 15;
+
+struct Tiling {
+  Divisor pack;
+  Divisor units;  // of a sequence
+  int section;    // units whose keys fit in L2 together, and which therefore run together
+  int items;
+  int short_queries;  // sequences with no more queries than this go to the split kernel; -1 for none
+};
+
+// Where the split kernel left a sequence's parts.
+struct PartList {
+  int first_worker, count;
+};
+
+// A worker is one workgroup for each unit and row tile. With `splits` 0, the key blocks of all short
+// sequences are laid end to end and each worker takes an equal share; otherwise each sequence has `splits`
+// workers of its own.
+struct SplitLayout {
+  int workers;
+  int splits;
+  int least_share;  // in key blocks
+  Divisor worker_items;
+  PartList* lists;  // (sequence)
+  HeadView out;     // f32 (slot, query, head, channel)
+  View<3> lse;
+
+  // A sharing worker can end one sequence and begin another, so first parts have slots of their own.
+  FATTN_INLINE int slot(PartList list, int part) const {
+    return list.first_worker + part + (part == 0 && splits == 0 ? workers : 0);
+  }
+};
+
+struct ForwardParams {
+  AttentionParams attention;
+  Tiling tiling;
+  SplitLayout split;
+  int part_lanes;  // a power of two: how many lanes share the parts of one chunk when they are joined
+};
+
+struct alignas(64) TensorMap {
+  char opaque[128];
+};
+
+// Tensor maps have the axes (channel, head, row, end, batch). See kernels/arch/tma.h.
+struct HopperForwardParams {
+  TensorMap q, k, v;
+  AttentionParams attention;
+  Tiling tiling;
+  int workgroups;
+  int* tickets;  // zeroed counter for items past the first round; null deals them out in turn
+};
+
+}  // namespace fattn

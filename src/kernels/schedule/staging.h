@@ -1,0 +1,97 @@
+#pragma once
+
+#include "kernels/arch/matrix.h"
+#include "kernels/arch/widen.h"
+
+namespace fattn {
+
+// Rows at a fixed distance. Rows past `count` repeat the last, so no load needs a predicate and nothing past
+// a sequence's end is read; their weights are 0.
+struct StridedRows {
+  const char* first;
+  i64 stride;
+  int count;
+
+  // `own` differs between threads and `step` does not.
+  FATTN_INLINE const char* address(int own, int step, i64 offset) const {
+    const char* row = first + (own * stride + offset) + step * stride;
+    return own < count - step ? row : first + (count - 1) * stride + offset;
+  }
+};
+
+// Rows whose addresses are in shared memory.
+struct ListedRows {
+  const char* const* list;
+
+  FATTN_INLINE const char* address(int own, int step, i64 offset) const { return list[own + step] + offset; }
+};
+
+// Moves one block of rows from global to shared memory: `request` starts the loads, and `deposit` finishes
+// what went through registers. A thread keeps one chunk of channels and steps down the rows. Chunks past the
+// last channel repeat it: they meet zeros in the other operand, or give columns that are never stored.
+template <class Config, class Stored, class Block>
+class BlockLoad {
+ public:
+  using Element = typename Config::Element;
+  static constexpr bool kAsync = kHasAsyncCopy && Config::kAligned && kSame<Stored, Element>;
+
+  template <class Rows>
+  FATTN_INLINE void request(Block& block, const Rows& rows, i64 channel_stride, int channels) {
+    const int first = lesser(own_channel(), (channels - 1) & -kChunk);
+    const i64 offset = first * (Config::kAligned ? i64{sizeof(Stored)} : channel_stride);
+    FATTN_UNROLL
+    for (int pass = 0; pass < kPasses; ++pass) {
+      FATTN_UNROLL
+      for (int i = 0; i < kGroup; ++i) {
+        const int step = pass * kPassRows + i;
+        const char* address = rows.address(takes_part(pass) ? own_row() : 0, step, offset);
+        if constexpr (kAsync) {
+          if (takes_part(pass)) block.copy_async(own_row() + step, own_channel(), address);
+        } else {
+          held_[pass][i] = load_channels<Stored, Config::kAligned>(address, channel_stride, channels - first);
+        }
+      }
+    }
+  }
+
+  FATTN_INLINE void deposit(Block& block) const {
+    if constexpr (!kAsync) {
+      FATTN_UNROLL
+      for (int pass = 0; pass < kPasses; ++pass) {
+        Chunk<Element> chunks[kGroup];
+        FATTN_UNROLL
+        for (int i = 0; i < kGroup; ++i) chunks[i] = widen<Element>(held_[pass][i]);
+        if (takes_part(pass)) block.store(own_row() + pass * kPassRows, own_channel(), chunks);
+      }
+    }
+  }
+
+ private:
+  static constexpr int kThreads = Config::kThreads;
+  static constexpr int kChunks = Block::kWidth / kChunk;
+  static constexpr int kGroup = !Block::kTransposes ? 1 : Block::kRows * kChunks >= 4 * kThreads ? 4 : 2;
+  static constexpr int kPassGroups = lesser(kThreads / kChunks, Block::kRows / kGroup);
+  static constexpr int kPassRows = kPassGroups * kGroup;
+  static constexpr int kPasses = divide_up(Block::kRows, kPassRows);
+
+  // Neighbouring threads take neighbouring chunks. Where the store transposes, only two do, and the next ones
+  // go down the rows, which are then neighbours in LDS.
+  static constexpr u32 kAcross = Block::kTransposes ? 2 : kChunks;
+
+  FATTN_INLINE static int own_row() {
+    return static_cast<u32>(thread_index()) / kAcross % kPassGroups * kGroup;
+  }
+  FATTN_INLINE static int own_channel() {
+    const u32 thread = thread_index();
+    return (thread % kAcross + (Block::kTransposes ? thread / (kAcross * kPassGroups) * kAcross : 0)) *
+           kChunk;
+  }
+  FATTN_INLINE static bool takes_part(int pass) {
+    return (kPassGroups * kChunks == kThreads || thread_index() < kPassGroups * kChunks) &&
+           ((pass + 1) * kPassRows <= Block::kRows || pass * kPassRows + own_row() < Block::kRows);
+  }
+
+  Chunk<Stored> held_[kPasses][kGroup];
+};
+
+}  // namespace fattn

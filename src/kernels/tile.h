@@ -1,0 +1,174 @@
+#pragma once
+
+#include "kernels/arch/matrix.h"
+
+// A strip is one tile of rows by several tiles of columns: `Tile strip[N]`. Written once over arch/matrix.h.
+
+namespace fattn {
+
+inline constexpr int kTileSteps = kTileColumns / kDepth;
+
+// A value for each row that the lane holds.
+template <class T>
+struct PerRow {
+  T rows[kLaneRows];
+  FATTN_INLINE T& operator[](int row) { return rows[row]; }
+  FATTN_INLINE const T& operator[](int row) const { return rows[row]; }
+};
+
+template <class Visit>
+FATTN_INLINE void for_each_row(Visit visit) {
+  FATTN_UNROLL
+  for (int row = 0; row < kLaneRows; ++row) visit(row);
+}
+
+// Calls visit(value, row, column). The column is a constant, to which lane_column() must be added.
+template <int N, class Visit>
+FATTN_INLINE void for_each_element(const Tile (&strip)[N], Visit visit) {
+  FATTN_UNROLL
+  for (int tile = 0; tile < N; ++tile) {
+    FATTN_UNROLL
+    for (int slot = 0; slot < kSlots; ++slot) {
+      visit(strip[tile][slot], slot_row(slot), tile * kTileColumns + slot_column(slot));
+    }
+  }
+}
+
+// As for_each_element, and replaces each value by the result.
+template <int N, class Change>
+FATTN_INLINE void map_elements(Tile (&strip)[N], Change change) {
+  FATTN_UNROLL
+  for (int tile = 0; tile < N; ++tile) {
+    FATTN_UNROLL
+    for (int slot = 0; slot < kSlots; ++slot) {
+      strip[tile][slot] = change(strip[tile][slot], slot_row(slot), tile * kTileColumns + slot_column(slot));
+    }
+  }
+}
+
+template <int N>
+FATTN_INLINE void scale_rows(Tile (&strip)[N], const PerRow<float>& factors) {
+  map_elements(strip, [&](float x, int row, int) FATTN_LAMBDA { return x * factors[row]; });
+}
+
+// The lane's slots of 16 columns.
+template <class T, bool KeepNan = true, int N>
+FATTN_INLINE Chunk<T> pack_step(const Tile (&strip)[N], int step) {
+  float values[kChunk];
+  FATTN_UNROLL
+  for (int i = 0; i < kChunk; ++i) values[i] = strip[step / kTileSteps][step % kTileSteps * kChunk + i];
+  return to_chunk<T, KeepNan>(values);
+}
+
+// A tile of rows by `Width` channels, as the row operand of a product. A lean one takes the least registers,
+// and on targets that repeat their operands is spread again at every use.
+template <class T, int Width, bool Lean = false>
+struct RowOperands {
+  static constexpr int kSteps = Width / kDepth;
+  RowOperand<T> steps[kSteps];
+
+  FATTN_INLINE void set(int step, const Chunk<T>& slots) { steps[step] = RowOperand<T>::of(slots); }
+  FATTN_INLINE RowOperand<T> operator[](int step) const { return steps[step]; }
+};
+
+template <class T, int Width>
+struct RowOperands<T, Width, true> {
+  static constexpr int kSteps = Width / kDepth;
+  Chunk<T> steps[kSteps];
+
+  FATTN_INLINE void set(int step, const Chunk<T>& slots) { steps[step] = slots; }
+  FATTN_INLINE RowOperand<T> operator[](int step) const { return RowOperand<T>::of(steps[step]); }
+};
+
+// A strip's columns become the next product's depths.
+template <bool KeepNan, class T, int Width, bool Lean, int N>
+FATTN_INLINE void to_operands(RowOperands<T, Width, Lean>& operands, const Tile (&strip)[N]) {
+  FATTN_UNROLL
+  for (int step = 0; step < Width / kDepth; ++step) operands.set(step, pack_step<T, KeepNan>(strip, step));
+}
+
+// Adds rows times block to the strips. Several tiles of rows share each read of the block.
+template <int RowTiles, int N, class Operands, class Block>
+FATTN_INLINE void multiply_block(Tile (&strips)[RowTiles][N], const Operands (&rows)[RowTiles],
+                                 const Block& block) {
+  FATTN_UNROLL
+  for (int step = 0; step < Operands::kSteps; ++step) {
+    decltype(rows[0][0]) operands[RowTiles];
+    FATTN_UNROLL
+    for (int i = 0; i < RowTiles; ++i) operands[i] = rows[i][step];
+    FATTN_UNROLL
+    for (int tile = 0; tile < N; ++tile) {
+      const auto columns = block.operand(tile, step);
+      FATTN_UNROLL
+      for (int i = 0; i < RowTiles; ++i) multiply(strips[i][tile], operands[i], columns);
+    }
+  }
+}
+
+// A row in global memory. A lane whose row does not exist has `channels` 0.
+struct GlobalRow {
+  char* address;
+  i64 channel_stride;
+  int channels;
+};
+
+// The lane's share of a tile of rows, on its way from global memory.
+template <class T, int Width, bool Aligned>
+struct RowLoad {
+  Chunk<T> chunks[Width / kDepth];
+
+  // `row` is that of chunk_row(), and must exist.
+  FATTN_INLINE void request(const GlobalRow& row) {
+    FATTN_UNROLL
+    for (int step = 0; step < Width / kDepth; ++step) {
+      const int first = lesser(step * kDepth + chunk_column(), (row.channels - 1) & -kChunk);
+      chunks[step] =
+          load_channels<T, Aligned>(row.address + first * (Aligned ? i64{sizeof(T)} : row.channel_stride),
+                                    row.channel_stride, row.channels - first);
+    }
+  }
+
+  // Channels past the last become 0. All loads have landed afterwards, so none is waited for in a later loop.
+  template <class Operands>
+  FATTN_INLINE void receive(Operands& operands, int channels) {
+    FATTN_UNROLL
+    for (int step = 0; step < Width / kDepth; ++step) {
+      const int count = channels - step * kDepth - chunk_column();
+      FATTN_UNROLL
+      for (int word = 0; word < 4; ++word) {
+        const int kept = Aligned ? count : count - 2 * word;
+        chunks[step].words[word] &= kept > 1 ? ~0u : kept > 0 ? 0xffffu : 0;
+        pin(chunks[step].words[word]);
+      }
+      operands.set(step, swap_chunk(chunks[step]));
+    }
+  }
+};
+
+// Writes a strip. `row` is that of chunk_row().
+template <class T, bool Aligned, int N>
+FATTN_INLINE void store_strip(const Tile (&strip)[N], const GlobalRow& row) {
+  FATTN_UNROLL
+  for (int step = 0; step < N * kTileSteps; ++step) {
+    Chunk<T> chunk = pack_step<T>(strip, step);
+    if constexpr (sizeof(T) == 2) {
+      chunk = swap_chunk(chunk);
+    } else {
+      // A word of 16-bit slots is two neighbouring columns: move the even and the odd ones apart.
+      Chunk<Half> parity[2];
+      FATTN_UNROLL
+      for (int i = 0; i < kChunk; ++i) parity[i % 2].words[i / 2] = chunk.words[i];
+      parity[0] = swap_chunk(parity[0]);
+      parity[1] = swap_chunk(parity[1]);
+      FATTN_UNROLL
+      for (int i = 0; i < kChunk; ++i) chunk.words[i] = parity[i % 2].words[i / 2];
+    }
+    const int first = step * kDepth + chunk_column();
+    if (first < row.channels) {
+      store_channels<Aligned>(row.address + first * (Aligned ? i64{sizeof(T)} : row.channel_stride),
+                              row.channel_stride, row.channels - first, chunk);
+    }
+  }
+}
+
+}  // namespace fattn
