@@ -14,15 +14,16 @@ inline constexpr int kGroupRows = 64;
 
 namespace detail {
 
-// Names a 128-byte-swizzled matrix: 8 rows are 1024 bytes, and the next panel is `panel_bytes` on.
-FATTN_INLINE u64 describe(const void* first, u32 panel_bytes) {
-  return u64{1} << 62 | u64{1024 >> 4} << 32 |
-         (panel_bytes >> 4 << 16 | (shared_address(first) & 0x3ffff) >> 4);
+// The low word of a 128-byte-swizzled matrix's descriptor, whose next panel is `panel_bytes` on. The high
+// word, the same for all, gives the swizzle and the 1024 bytes of 8 rows.
+FATTN_INLINE u32 describe(const void* first, u32 panel_bytes) {
+  return panel_bytes >> 4 << 16 | (shared_address(first) & 0x3ffff) >> 4;
 }
 
-// Offsets stay within the 14 address bits, so the upper word is left alone.
-FATTN_INLINE u64 advanced(u64 matrix, u32 bytes) {
-  return (matrix & ~u64{0} << 32) | (static_cast<u32>(matrix) + (bytes >> 4));
+FATTN_INLINE u64 advanced(u32 matrix, u32 bytes) {
+  u64 descriptor;
+  asm("mov.b64 %0, {%1, 0x40000040};" : "=l"(descriptor) : "r"(matrix + (bytes >> 4)));
+  return descriptor;
 }
 
 // The inputs are listed as read-write operands only to come first; nothing writes them.
@@ -76,8 +77,8 @@ FATTN_INLINE void pin(Tile (&strip)[N]) {
 template <class T, int N, int Rows, int Columns, int Width>
 FATTN_INLINE void start_product(Tile (&strip)[N], const SwizzledBlock<Rows, Width>& rows, int first_row,
                                 const SwizzledBlock<Columns, Width>& columns) {
-  const u64 rows_matrix = detail::describe(rows.panels[0][first_row], 0);
-  const u64 columns_matrix = detail::describe(&columns, 0);
+  const u32 rows_matrix = detail::describe(rows.panels[0][first_row], 0);
+  const u32 columns_matrix = detail::describe(&columns, 0);
   detail::open_batch();
   FATTN_UNROLL
   for (int step = 0; step < Width / kDepth; ++step) {
@@ -93,7 +94,7 @@ FATTN_INLINE void start_product(Tile (&strip)[N], const SwizzledBlock<Rows, Widt
 template <int N, class Operands, int Depths, int Width>
 FATTN_INLINE void start_product(Tile (&strip)[N], const Operands& rows,
                                 const SwizzledBlock<Depths, Width>& block, bool add) {
-  const u64 matrix = detail::describe(&block, sizeof block.panels[0]);
+  const u32 matrix = detail::describe(&block, sizeof block.panels[0]);
   pin(strip);
   detail::open_batch();
   FATTN_UNROLL

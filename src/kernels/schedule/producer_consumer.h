@@ -194,6 +194,8 @@ struct ProducerConsumerForward {
     }
 
     FATTN_INLINE void finish_values() {
+      // This has passed already. Its loop keeps ptxas from moving the wait below ahead of the exponentials.
+      shared_.value_ring.await_data(value_);
       await_product<0>(out_);
       shared_.value_ring.release(value_);
       value_.advance();
