@@ -17,5 +17,9 @@ once python "${conda_specs[*]} $(<"$requirements")" make_python
 
 # An editable install by hand, because pip's would build the library a second time.
 site=$("$root/build/venv/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
-printf '%s\n' "$root/bindings/python" "$root/bindings/python/flash-attn" >"$site/fattn.pth"
+echo "$root/bindings/python" >"$site/fattn.pth"
 ln -sfn ../../../build "$root/bindings/python/fattn/native"
+# transformers asks pip's records whether flash-attn is installed.
+compgen -G "$site/flash_attn-*.dist-info" >/dev/null ||
+  "$root/build/venv/bin/python" -m pip install --quiet --no-deps --no-build-isolation \
+    --editable "$root/bindings/python/flash-attn"

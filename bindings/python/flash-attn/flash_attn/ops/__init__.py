@@ -1,0 +1,1 @@
+"""Upstream's operations other than attention."""

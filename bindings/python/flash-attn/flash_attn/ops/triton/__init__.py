@@ -1,0 +1,1 @@
+"""The operations that upstream writes in Triton. Here they are libfattn's kernels."""
