@@ -38,7 +38,9 @@ class FattnBackend:
     def is_supported(self, input_batch: dict[str, Any], kv_cache_type: type | None = None) -> bool:
         """Launches and compiles nothing. This backend is for training, so it leaves caches to the next."""
         q, k, v = (input_batch[name] for name in ("query", "key", "value"))
-        return kv_cache_type is None and bool(fattn.jax.supported(q, k, v, backward=True, **self._options(input_batch)))
+        return kv_cache_type is None and bool(
+            fattn.jax.supported(q, k, v, backward=True, **self._options(input_batch))
+        )
 
     def __call__(self, input_batch: dict[str, Any]) -> Any:
         q, k, v = (input_batch[name] for name in ("query", "key", "value"))
@@ -49,7 +51,8 @@ def main() -> None:
     length, scale = 128, 128**-0.5
     keys = jax.random.split(jax.random.key(0), 3)
     q, k, v = (
-        jax.random.normal(key, (1, length, heads, 128), jnp.bfloat16) for key, heads in zip(keys, (64, 8, 8), strict=True)
+        jax.random.normal(key, (1, length, heads, 128), jnp.bfloat16)
+        for key, heads in zip(keys, (64, 8, 8), strict=True)
     )
     segments = (jnp.arange(length, dtype=jnp.int32) // 50)[None]
     backend = FattnBackend(softmax_scale=scale)

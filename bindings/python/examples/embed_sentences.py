@@ -98,7 +98,11 @@ def main() -> None:
     arguments = parser.parse_args()
     fattn.set_default_device(arguments.device)
     torch.set_grad_enabled(False)
-    worst = replay(arguments.replay) if arguments.replay else compare_with_stock(arguments.sentences, arguments.capture)
+    worst = (
+        replay(arguments.replay)
+        if arguments.replay
+        else compare_with_stock(arguments.sentences, arguments.capture)
+    )
     print(f"{fattn.default_device()}: worst cosine {worst:.7f}")
     sys.exit(0 if worst >= 0.999 else "that is below 0.999")
 

@@ -112,7 +112,9 @@ def agrees_with_stock(model: Any, request: Request, dtype: torch.dtype) -> bool:
     stock = model(torch.tensor([request.tokens[:-1]]), logits_to_keep=generated).logits[0]
     error = float((ours - stock).abs().max() / stock.abs().max())
     same = stock.argmax(-1).tolist() == request.tokens[-generated:]
-    print(f"  {generated} tokens, {'the same as' if same else 'differing from'} stock's; logits off by {error:.1e}")
+    print(
+        f"  {generated} tokens, {'the same as' if same else 'differing from'} stock's; logits off by {error:.1e}"
+    )
     if dtype == torch.float32:
         return same
     # Each layer rounds once more, and independent errors add in quadrature.
@@ -134,7 +136,9 @@ def main() -> None:
     tokenizer: Any = AutoTokenizer.from_pretrained(MODEL)
     model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.float32)
     chats = [[{"role": "user", "content": prompt}] for prompt in arguments.prompts]
-    requests = [Request(ids) for ids in tokenizer.apply_chat_template(chats, add_generation_prompt=True)["input_ids"]]
+    requests = [
+        Request(ids) for ids in tokenizer.apply_chat_template(chats, add_generation_prompt=True)["input_ids"]
+    ]
     longest = max(len(request.tokens) for request in requests) + arguments.tokens
     Engine(model, longest, dtype).serve(requests, arguments.tokens, tokenizer.eos_token_id)
 
@@ -142,7 +146,9 @@ def main() -> None:
     for prompt, request in zip(arguments.prompts, requests, strict=True):
         print(f"{prompt}\n  {tokenizer.decode(request.tokens[-len(request.logits) :])!r}")
         verdicts.append(agrees_with_stock(model, request, dtype))
-    print(f"{fattn.default_device()}: {sum(verdicts)} of {len(verdicts)} requests agree with stock transformers")
+    print(
+        f"{fattn.default_device()}: {sum(verdicts)} of {len(verdicts)} requests agree with stock transformers"
+    )
     sys.exit(not all(verdicts))
 
 

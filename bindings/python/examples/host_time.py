@@ -27,9 +27,15 @@ def main() -> None:
     if not torch.cuda.is_available():
         sys.exit("this needs a GPU that PyTorch can see")
     attentions: dict[str, tuple[Callable[..., torch.Tensor], tuple[int, ...]]] = {
-        "PyTorch SDPA": (partial(torch.nn.functional.scaled_dot_product_attention, is_causal=True), (1, 4, 128, 64)),
+        "PyTorch SDPA": (
+            partial(torch.nn.functional.scaled_dot_product_attention, is_causal=True),
+            (1, 4, 128, 64),
+        ),
         "fattn.attention": (partial(fattn.attention, causal=True), (1, 128, 4, 64)),
-        "fattn.torch SDPA": (partial(fattn.torch.scaled_dot_product_attention, is_causal=True), (1, 4, 128, 64)),
+        "fattn.torch SDPA": (
+            partial(fattn.torch.scaled_dot_product_attention, is_causal=True),
+            (1, 4, 128, 64),
+        ),
     }
     print(f"{torch.cuda.get_device_name():24} forward us   with gradients us")
     for name, (attention, shape) in attentions.items():

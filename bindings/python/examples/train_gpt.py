@@ -62,7 +62,9 @@ def train(attention: Attention, seed: int, text: Tensor, steps: int, small: bool
     torch.manual_seed(seed)
     model = Gpt(layers, width, context, attention).to(text.device)
     optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.95), fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-3, steps, pct_start=0.1, cycle_momentum=False)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, 1e-3, steps, pct_start=0.1, cycle_momentum=False
+    )
     windows, losses = text.unfold(0, context + 1, 1), []
     for rows in torch.randint(len(windows), (steps, batch)).to(text.device):
         sample = windows[rows]
@@ -99,7 +101,9 @@ def main() -> None:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     text = torch.tensor(list("".join(topics.values()).encode()), device=device)
     losses = {
-        name: [train(attention, seed, text, arguments.steps, arguments.small) for seed in range(arguments.seeds)]
+        name: [
+            train(attention, seed, text, arguments.steps, arguments.small) for seed in range(arguments.seeds)
+        ]
         for name, attention in ATTENTIONS.items()
     }
     record = {"device": torch.cuda.get_device_name() if device == "cuda" else "CPU", "losses": losses}

@@ -17,5 +17,7 @@ def zigzag_order(length: int, ranks: int) -> npt.NDArray[np.int64]:
 
 def half_of(length: int) -> int:
     if length % 2:
-        raise ValueError(f"a shard has {length} tokens; causal shards hold two equal chunks, see zigzag_order")
+        raise ValueError(
+            f"a shard has {length} tokens; causal shards hold two equal chunks, see zigzag_order"
+        )
     return length // 2

@@ -30,7 +30,9 @@ def _mask(attention_mask: Tensor | None = None, **request: Any) -> Tensor | None
     batch, queries, keys = request["batch_size"], request.get("q_length"), request["kv_length"]
     q_offset, kv_offset = request.get("q_offset"), request.get("kv_offset", 0)
     pattern, window, config = request.get("mask_function"), request.get("local_size"), request.get("config")
-    ends_at_last_key = isinstance(q_offset, int) and queries is not None and q_offset + queries == kv_offset + keys
+    ends_at_last_key = (
+        isinstance(q_offset, int) and queries is not None and q_offset + queries == kv_offset + keys
+    )
     # transformers withdraws its leave to skip when it overlays a pattern, or when the model reads the mask.
     if request.get("allow_is_causal_skip", True) and ends_at_last_key:
         if attention_mask is not None and attention_mask.dim() == 3:
@@ -78,7 +80,9 @@ def _attention(
     **kwargs: Any,
 ) -> tuple[Tensor, None]:
     if kwargs.get("output_attentions"):
-        raise NotImplementedError('output_attentions needs attn_implementation="eager": fattn keeps no weights')
+        raise NotImplementedError(
+            'output_attentions needs attn_implementation="eager": fattn keeps no weights'
+        )
     dtype = getattr(getattr(module, "config", None), "dtype", None)
     if query.dtype == torch.float32 and dtype in (torch.float16, torch.bfloat16) and not query.is_cpu:
         # Fine-tuning libraries keep a 16-bit model's norms in fp32, and GPUs have no fp32 attention.

@@ -33,7 +33,9 @@ def unified_attention(
     """
     for name, value in (("q_descale", q_descale), ("output_scale", output_scale)):
         if value is not None:
-            raise NotImplementedError(f"{name} was given, but queries and outputs are 16-bit; only K and V are fp8")
+            raise NotImplementedError(
+                f"{name} was given, but queries and outputs are 16-bit; only K and V are fp8"
+            )
     quantised = k.element_size() == 1
     attention(
         q,

@@ -97,7 +97,17 @@ def flash_attn_qkvpacked_func(
         raise ValueError(f"qkv has shape {tuple(qkv.shape)}; with its heads on one axis it needs num_heads_q")
     else:
         q, (k, v) = qkv[:, :, :num_heads_q], qkv[:, :, num_heads_q:].chunk(2, dim=2)
-    scores = (softmax_scale, causal, None, q_descale, k_descale, v_descale, window_size, attention_chunk, softcap)
+    scores = (
+        softmax_scale,
+        causal,
+        None,
+        q_descale,
+        k_descale,
+        v_descale,
+        window_size,
+        attention_chunk,
+        softcap,
+    )
     return flash_attn_func(q, k, v, *scores, 1, None, deterministic, sm_margin, return_attn_probs)
 
 
@@ -143,7 +153,9 @@ def flash_attn_with_kvcache(
     options.update(k_new=k, v_new=v, cu_seqlens_new=cu_seqlens_k_new, rotary_offsets=rotary_seqlens)
     options.update(page_table=page_table, cache_batch_index=cache_batch_idx, cache_leftpad=cache_leftpad)
     lengths = cache_lengths(cache_seqlens, len(q) if cu_seqlens_q is None else len(cu_seqlens_q) - 1, q)
-    results = fattn.attention(q, k_cache, v_cache, seqused_k=lengths, return_lse=return_softmax_lse, **options)
+    results = fattn.attention(
+        q, k_cache, v_cache, seqused_k=lengths, return_lse=return_softmax_lse, **options
+    )
     return (*results, None, None) if return_softmax_lse else results
 
 

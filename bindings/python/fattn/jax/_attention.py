@@ -40,7 +40,12 @@ def _backward(settings: tuple[Any, ...], out_dtype: Any, saved: Any, incoming: A
     if dlse is not None:
         tensors["dlse"] = dlse
     found = call(dict(settings), tensors, tuple("d" + name for name in ("q", "k", "v", *learned)))
-    return ({name: found["d" + name].astype(x.dtype) if "d" + name in found else None for name, x in inputs.items()},)
+    return (
+        {
+            name: found["d" + name].astype(x.dtype) if "d" + name in found else None
+            for name, x in inputs.items()
+        },
+    )
 
 
 _attend.defvjp(_forward, _backward, symbolic_zeros=True)
@@ -71,12 +76,16 @@ def attention(
         raise NotImplementedError(f"{name} makes the call write to its arguments, which JAX does not allow")
     state = inputs.get("rng_state")
     if state is not None and (state.shape, state.dtype) != ((4,), jnp.uint32):
-        raise ValueError(f"rng_state is {state.dtype}{list(state.shape)}; make it with fattn.jax.random_state")
+        raise ValueError(
+            f"rng_state is {state.dtype}{list(state.shape)}; make it with fattn.jax.random_state"
+        )
     out, lse = _compiled(tuple(settings.items()), jnp.dtype(out_dtype or q.dtype), inputs)
     return (out, lse) if return_lse else out
 
 
-def supported(q: Any, k: Any, v: Any, *, backward: bool = False, **options: Unpack[AttentionOptions]) -> _support.Support:
+def supported(
+    q: Any, k: Any, v: Any, *, backward: bool = False, **options: Unpack[AttentionOptions]
+) -> _support.Support:
     """`fattn.supported` on JAX's default backend."""
     options.pop("rng_state", None)
     return _support.supported(q, k, v, device=next(iter(devices().values())), backward=backward, **options)

@@ -78,7 +78,9 @@ def call(settings: Settings, inputs: Arrays, wanted: tuple[str, ...], out_dtype:
         size, key = _register(settings, layouts)
         # In rows, because an axis of XLA's must fit 32 bits.
         workspace = jax.ShapeDtypeStruct((size // 256 + 1, 256), jnp.uint8)  # type: ignore[no-untyped-call]
-        outputs = jax.ffi.ffi_call("fattn", [*results.values(), workspace])(*inputs.values(), key=np.int64(key))
+        outputs = jax.ffi.ffi_call("fattn", [*results.values(), workspace])(
+            *inputs.values(), key=np.int64(key)
+        )
         return dict(zip(wanted, outputs[:-1], strict=True))
 
     @run.def_vmap
@@ -86,7 +88,9 @@ def call(settings: Settings, inputs: Arrays, wanted: tuple[str, ...], out_dtype:
         moving = {name: array for name, array in inputs.items() if mapped[0][name]}
         batch = inputs["q"].shape[mapped[0]["q"]]
         if _BATCH_FIRST.issuperset([*inputs, *wanted]):
-            folded = {name: _fold(name, array, name in moving, count, batch) for name, array in inputs.items()}
+            folded = {
+                name: _fold(name, array, name in moving, count, batch) for name, array in inputs.items()
+            }
             results = call(settings, folded, wanted, out_dtype)
             results = {name: array.reshape(count, batch, *array.shape[1:]) for name, array in results.items()}
         else:

@@ -60,7 +60,9 @@ def _on_half(run: Callable[[Arrays], Arrays], of_keys: bool) -> Callable[[Arrays
             return jnp.pad(array, widths, constant_values=-jnp.inf if name == "lse" else 0)
 
         def on_side(change: Callable[[str, jax.Array], jax.Array], arrays: Arrays) -> Arrays:
-            return {name: change(name, x) if (name in _KEY_SIDE) == of_keys else x for name, x in arrays.items()}
+            return {
+                name: change(name, x) if (name in _KEY_SIDE) == of_keys else x for name, x in arrays.items()
+            }
 
         return on_side(padded, run(on_side(cut, inputs)))
 

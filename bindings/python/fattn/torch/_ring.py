@@ -56,7 +56,13 @@ class _Ring(torch.autograd.Function):
     def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, causal: bool, group: Any, options: Any) -> Tensor:
         for step, (rows, _, keys, values) in enumerate(_blocks(k, v, causal, group)):
             part, part_lse = attention(
-                q[:, rows], keys, values, causal=causal and step == 0, out_dtype="float32", return_lse=True, **options
+                q[:, rows],
+                keys,
+                values,
+                causal=causal and step == 0,
+                out_dtype="float32",
+                return_lse=True,
+                **options,
             )
             if step == 0:
                 out, lse = part, part_lse

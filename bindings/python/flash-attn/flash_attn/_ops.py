@@ -50,7 +50,9 @@ def _flash_attn_forward(
     alibi_slopes: Tensor | None,
     return_softmax: bool,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    options = score_options(softmax_scale, causal, (window_size_left, window_size_right), softcap, alibi_slopes)
+    options = score_options(
+        softmax_scale, causal, (window_size_left, window_size_right), softcap, alibi_slopes
+    )
     return _forward(q, k, v, options, dropout_p, return_softmax)
 
 
@@ -77,7 +79,9 @@ def _flash_attn_varlen_forward(
     zero_tensors: bool = False,
     num_splits: int = 0,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    options = score_options(softmax_scale, causal, (window_size_left, window_size_right), softcap, alibi_slopes)
+    options = score_options(
+        softmax_scale, causal, (window_size_left, window_size_right), softcap, alibi_slopes
+    )
     options |= packing_options(cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k)
     options.update(cache_leftpad=leftpad_k, seqused_k=seqused_k, splits=num_splits)
     if block_table is not None:
@@ -106,7 +110,9 @@ def _flash_attn_backward(
     deterministic: bool,
     rng_state: Tensor | None = None,
 ) -> Tensor:
-    options = score_options(softmax_scale, causal, (window_size_left, window_size_right), softcap, alibi_slopes)
+    options = score_options(
+        softmax_scale, causal, (window_size_left, window_size_right), softcap, alibi_slopes
+    )
     options.update(dq=dq, dk=dk, dv=dv, deterministic=deterministic)
     return _backward((dout, q, k, v, out, softmax_lse), options, dropout_p, rng_state)
 
@@ -137,7 +143,9 @@ def _flash_attn_varlen_backward(
     rng_state: Tensor | None = None,
     zero_tensors: bool = False,
 ) -> Tensor:
-    options = score_options(softmax_scale, causal, (window_size_left, window_size_right), softcap, alibi_slopes)
+    options = score_options(
+        softmax_scale, causal, (window_size_left, window_size_right), softcap, alibi_slopes
+    )
     options |= packing_options(cu_seqlens_q, cu_seqlens_k, max_seqlen_q, max_seqlen_k)
     options.update(dq=dq, dk=dk, dv=dv, deterministic=deterministic)
     for gradient in (dq, dk, dv):

@@ -36,7 +36,9 @@ def _get_block_size_n(device: torch.device, head_dim: int, is_dropout: bool, is_
     return 64
 
 
-def _attend(qkv: tuple[Tensor, ...], options: Options, dropout: float, deterministic: bool, probs: bool) -> Any:
+def _attend(
+    qkv: tuple[Tensor, ...], options: Options, dropout: float, deterministic: bool, probs: bool
+) -> Any:
     q, k, v = qkv
     if dropout:
         options["dropout"] = dropout

@@ -102,7 +102,11 @@ class RotaryEmbedding(torch.nn.Module):
         cached = self._cos_cached
         fits = cached is not None and seqlen <= self._seq_len_cached
         # Autograd cannot save a table that was made under inference_mode.
-        if fits and (cached.device, cached.dtype) == (device, dtype) and not (self.training and cached.is_inference()):
+        if (
+            fits
+            and (cached.device, cached.dtype) == (device, dtype)
+            and not (self.training and cached.is_inference())
+        ):
             return
         self._seq_len_cached = seqlen
         positions = torch.arange(seqlen, device=device, dtype=torch.float32)
@@ -133,7 +137,9 @@ class RotaryEmbedding(torch.nn.Module):
         if cos is None:
             raise ValueError("seqlen_offset is a tensor, so max_seqlen must say how long the tables are")
         if kv is None:
-            return apply_rotary_emb_qkv_(qkv, cos, sin, cos_k, sin_k, self.interleaved, seqlen_offset, num_heads_q)
+            return apply_rotary_emb_qkv_(
+                qkv, cos, sin, cos_k, sin_k, self.interleaved, seqlen_offset, num_heads_q
+            )
         q = apply_rotary_emb(qkv, cos, sin, self.interleaved, True, seqlen_offset)
         cos, sin = cos if cos_k is None else cos_k, sin if sin_k is None else sin_k
         return q, apply_rotary_emb_kv_(kv, cos, sin, self.interleaved, seqlen_offset)

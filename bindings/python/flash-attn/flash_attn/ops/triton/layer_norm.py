@@ -8,7 +8,14 @@ from torch import Tensor
 from fattn import layer_norm as layer_norm_fn
 from fattn import rms_norm as rms_norm_fn
 
-__all__ = ["RMSNorm", "layer_norm_fn", "layer_norm_linear_fn", "layer_norm_ref", "rms_norm_fn", "rms_norm_ref"]
+__all__ = [
+    "RMSNorm",
+    "layer_norm_fn",
+    "layer_norm_linear_fn",
+    "layer_norm_ref",
+    "rms_norm_fn",
+    "rms_norm_ref",
+]
 
 
 class RMSNorm(torch.nn.Module):
