@@ -11,7 +11,7 @@ function(fattn_add_instruction_set name enumerator)
   target_compile_definitions(fattn_cpu_${name} PRIVATE FATTN_ISA=${enumerator} FATTN_ISA_NAMESPACE=${name}
                              xsimd=xsimd_${name})
   target_compile_options(fattn_cpu_${name} PRIVATE -O2 -ftree-vectorize -fno-math-errno -fno-trapping-math ${ARGN}
-                         $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+                         "$<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic;-fno-tree-loop-distribute-patterns>")
   target_sources(fattn_cpu PRIVATE $<TARGET_OBJECTS:fattn_cpu_${name}>)
 endfunction()
 

@@ -30,6 +30,7 @@ struct Tensor {
     const i64 stride = view.strides[kChannelAxis];
     if (stride > 4) return;
     for (i64 byte = 0; byte < channels * stride; byte += 64) __builtin_prefetch(row + byte);
+    __builtin_prefetch(row + (channels - 1) * stride);
   }
 };
 
