@@ -1,0 +1,3 @@
+module fattn
+
+go 1.21
