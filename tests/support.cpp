@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <catch2/interfaces/catch_interfaces_capture.hpp>
 #include <cmath>
 #include <cstdlib>
@@ -59,6 +60,44 @@ void check(const Case& c, const Visit& prepare, const Visit& inspect) {
   }
   INFO("case: " << text);
   if (inspect) inspect(problem);
+}
+
+void average_key_index(Problem& problem) {
+  problem.fill(FATTN_Q, 0);
+  problem.fill(FATTN_V, [](Position at) { return at.row; });
+}
+
+std::vector<uint64_t> result_bits(const Case& c, fattn_role role) {
+  Problem problem(configured(c));
+  Call call(test_device(), problem);
+  call.run();
+  report(call.verdict());
+  return problem[role].all_bits();
+}
+
+void check_repeats(const Case& c, const std::vector<fattn_role>& roles, int runs) {
+  Problem problem(configured(c));
+  Call call(test_device(), problem);
+  std::map<fattn_role, std::vector<uint64_t>> first;
+  for (int run = 0; run < runs; ++run) {
+    call.run();
+    for (const fattn_role role : roles) {
+      const std::vector<uint64_t> bits = problem[role].all_bits();
+      INFO(name_of(role) << " in run " << run << " of " << to_string(c));
+      REQUIRE((first.try_emplace(role, bits).first->second == bits));
+    }
+  }
+  report(call.verdict());
+}
+
+fattn_tensor& argument(std::vector<fattn_tensor>& tensors, fattn_role role) {
+  return tensors.at(std::ranges::find(tensors, role, &fattn_tensor::role) - tensors.begin());
+}
+
+fattn_status execute(const Call& call, const std::vector<fattn_tensor>& tensors) {
+  const Buffer& workspace = call.workspace();
+  return fattn_execute(call.plan(), tensors.data(), tensors.size(), workspace.data(), workspace.size(),
+                       nullptr);
 }
 
 void check_rows(const Problem& problem, fattn_role role, int sequence, const std::vector<double>& values,

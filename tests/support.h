@@ -25,6 +25,16 @@ void report(const Verdict& verdict);
 using Visit = std::function<void(Problem&)>;
 void check(const Case& c, const Visit& prepare = {}, const Visit& inspect = {});
 
+// Makes the weights uniform and every channel of key j hold j, so the output is the mean visible index.
+void average_key_index(Problem& problem);
+
+std::vector<uint64_t> result_bits(const Case& c, fattn_role role);
+void check_repeats(const Case& c, const std::vector<fattn_role>& roles, int runs);
+
+// For calls whose arguments a test alters.
+fattn_tensor& argument(std::vector<fattn_tensor>& tensors, fattn_role role);
+fattn_status execute(const Call& call, const std::vector<fattn_tensor>& tensors);
+
 // Checks every head and channel of a sequence's first rows against one value a row.
 void check_rows(const Problem& problem, fattn_role role, int sequence, const std::vector<double>& values,
                 double tolerance = 0);

@@ -69,6 +69,8 @@ AttentionProblem::AttentionProblem(const AttentionOptions& options, const Descri
       types(types_of(descriptor)),
       scale(
           options.scale.value_or(static_cast<float>(1 / std::sqrt(static_cast<double>(options.head_dim))))) {
+  require_support(types.input == FATTN_F16 || types.input == FATTN_BF16 || types.input == FATTN_F32,
+                  "dtype is {}; attention takes f16 and bf16, and f32 on the CPU", dtype_name(types.input));
   require_support(types.input != FATTN_F32 || target.platform == Platform::cpu,
                   "f32 attention runs on the CPU only; {} takes f16 and bf16", target.name);
   check_companions(descriptor);

@@ -153,7 +153,9 @@ class Verifier {
       if (case_.lse && std::isfinite(exact.lse[i])) {
         // Rotary rounds Q to the input type before the product.
         const double rotation = case_.rotary_dim > 0 ? unit_roundoff(case_.dtype) * magnitude.lse[i] : 0;
-        const double limit = kFloatError * (8 + magnitude.lse[i] + std::abs(exact.lse[i])) + rotation;
+        const double summation = head.k.rows * unit_roundoff(FATTN_F32);
+        const double limit =
+            kFloatError * (8 + magnitude.lse[i] + std::abs(exact.lse[i])) + summation + rotation;
         expected_.at(FATTN_LSE).within({place.batch, h, place.row}, exact.lse[i], limit);
       }
       if (sees) expect_row(FATTN_OUT, &HeadResult::out, i, place, h);
