@@ -65,13 +65,15 @@ def main() -> None:
 
     def stock(key: jax.Array) -> jax.Array:
         same_segment = segments[0, :, None] == segments[0]
-        wide = (x.astype(jnp.float32) for x in (q, key, v))
-        return jnp.square(jax.nn.dot_product_attention(*wide, mask=same_segment, is_causal=True)).sum()
+        q32, k32, v32 = (x.astype(jnp.float32) for x in (q, key, v))
+        return jnp.square(
+            jax.nn.dot_product_attention(q32, k32, v32, mask=same_segment, is_causal=True)
+        ).sum()
 
     found, expected = (jax.jit(jax.grad(loss))(k).astype(jnp.float32) for loss in (ours, stock))
     error = jnp.linalg.norm(found - expected) / jnp.linalg.norm(expected)
     print(f"{jax.default_backend()}: 64 query and 8 key heads; the key gradient is off by {error:.1e}")
-    sys.exit(0 if error <= jnp.finfo(jnp.bfloat16).eps else "that is more than bf16's rounding")  # type: ignore[no-untyped-call]
+    sys.exit(0 if error <= jnp.finfo(jnp.bfloat16).eps else "that is more than bf16's rounding")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """Generates text with SmolLM2 by continuous batching on a 16-token paged cache: one libfattn call a layer.
 
 Each step packs prompt chunks and single-token decodes into one batch. Requests join as others finish and take
-over their pages. The result is checked against stock transformers: on the CPU, in fp32, the greedy tokens must
-be the same; on a GPU, where attention is fp16, the logits must agree within 16-bit error.
+over their pages. The result is checked against stock transformers: on the CPU, in fp32, the greedy tokens
+must be the same; on a GPU, where attention is fp16, the logits must agree within 16-bit error.
 """
 
 import argparse
@@ -112,11 +112,9 @@ def agrees_with_stock(model: Any, request: Request, dtype: torch.dtype) -> bool:
     stock = model(torch.tensor([request.tokens[:-1]]), logits_to_keep=generated).logits[0]
     error = float((ours - stock).abs().max() / stock.abs().max())
     same = stock.argmax(-1).tolist() == request.tokens[-generated:]
-    print(
-        f"  {generated} tokens, {'the same as' if same else 'differing from'} stock's; logits off by {error:.1e}"
-    )
+    print(f"  {generated} tokens; same as stock: {same}; logits off by {error:.1e}")
     if dtype == torch.float32:
-        return same
+        return bool(same)
     # Each layer rounds once more, and independent errors add in quadrature.
     return bool(error <= torch.finfo(dtype).eps * model.config.num_hidden_layers**0.5)
 

@@ -71,7 +71,7 @@ def train(attention: Attention, seed: int, text: Tensor, steps: int, small: bool
         with torch.autocast(text.device.type, torch.bfloat16):
             loss = nn.functional.cross_entropy(model(sample[:, :-1]).flatten(0, 1), sample[:, 1:].flatten())
         optimizer.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
         schedule.step()

@@ -75,8 +75,8 @@ def attention_with_kvcache(
     strides, and may be fp8 with `k_descale` and `v_descale`. `cache_seqlens` is int32 (batch): the keys that
     each sequence has before this call. It is not updated.
 
-    `k_new` and `v_new` are stored in place after those keys; `rotary_cos` and `rotary_sin` first turn them and
-    q. For a batch that mixes prefill and decode, pack q with `cu_seqlens_q` and the new keys with
+    `k_new` and `v_new` are stored in place after those keys; `rotary_cos` and `rotary_sin` first turn them
+    and q. For a batch that mixes prefill and decode, pack q with `cu_seqlens_q` and the new keys with
     `cu_seqlens_new`. All else is as in `attention`, so a decoder passes `causal=True`.
     """
     if options.get("seqused_k") is not None:

@@ -41,7 +41,7 @@ def forward(
 
 
 def backward(arrays: Arrays, settings: Settings, tensors: Tensors, wanted: tuple[str, ...]) -> None:
-    """Leaves "d" + name in `tensors` for each wanted name, in the array that is already there or a new one."""
+    """Leaves "d" + name in `tensors` for each wanted name, in a new array unless one is there."""
     for name in wanted:
         if "d" + name not in tensors:
             source = tensors[name]

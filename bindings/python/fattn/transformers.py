@@ -5,7 +5,7 @@ it stands for, so that the common ones take linear memory and their hidden block
 
     None                    no padding; causal if the layer is
     (batch, keys)           padding; causal if the layer is
-    (batch, window, keys)   causal in a sliding window. A broadcast view; it has no keys if there is no padding
+    (batch, window, keys)   causal in a sliding window. A broadcast view, with no keys if nothing is padded
     four axes               the whole mask, boolean or additive
 """
 

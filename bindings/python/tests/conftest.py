@@ -1,4 +1,4 @@
-"""--device hip:0 runs the tests on a GPU: in PyTorch's memory there if it sees one, else staged from the host."""
+"""--device hip:0 runs the tests on a GPU, staged from the host unless PyTorch sees that GPU."""
 
 import os
 

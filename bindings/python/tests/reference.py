@@ -1,4 +1,4 @@
-"""Plain attention in float64. These tests check that arguments arrive; tests/ checks the numerical contract."""
+"""Plain attention in float64. These tests check that arguments arrive; the C++ ones check accuracy."""
 
 import itertools
 

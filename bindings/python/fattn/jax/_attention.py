@@ -27,7 +27,7 @@ def _forward(settings: tuple[Any, ...], out_dtype: Any, primals: dict[str, Any])
     inputs = {name: primal.value for name, primal in primals.items()}
     results = call(dict(settings), inputs, ("out", "lse"), out_dtype)
     # The name by which AXLearn's remat policies keep these.
-    results = {name: checkpoint_name(array, "flash_residuals") for name, array in results.items()}  # type: ignore[no-untyped-call]
+    results = {name: checkpoint_name(array, "flash_residuals") for name, array in results.items()}
     # Held in the keys, which stay static. A bias gradient is as large as the bias, so it is made on demand.
     learned = {name: None for name in ("bias", "sinks") if name in primals and primals[name].perturbed}
     return (results["out"], results["lse"]), (inputs, results, learned)

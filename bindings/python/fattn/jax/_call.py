@@ -63,7 +63,7 @@ def _results(inputs: Arrays, wanted: tuple[str, ...], out_dtype: Any) -> dict[st
     }
     for name, array in inputs.items():
         known["d" + name] = array.shape, jnp.float32 if name == "bias" else array.dtype
-    return {name: jax.ShapeDtypeStruct(*known[name]) for name in wanted}  # type: ignore[no-untyped-call]
+    return {name: jax.ShapeDtypeStruct(*known[name]) for name in wanted}
 
 
 def call(settings: Settings, inputs: Arrays, wanted: tuple[str, ...], out_dtype: Any = None) -> Arrays:
@@ -77,7 +77,7 @@ def call(settings: Settings, inputs: Arrays, wanted: tuple[str, ...], out_dtype:
             layouts["rng_state"] = Layout("int64", (2,), (1,))  # JAX has 64-bit integers only on request
         size, key = _register(settings, layouts)
         # In rows, because an axis of XLA's must fit 32 bits.
-        workspace = jax.ShapeDtypeStruct((size // 256 + 1, 256), jnp.uint8)  # type: ignore[no-untyped-call]
+        workspace = jax.ShapeDtypeStruct((size // 256 + 1, 256), jnp.uint8)
         outputs = jax.ffi.ffi_call("fattn", [*results.values(), workspace])(
             *inputs.values(), key=np.int64(key)
         )

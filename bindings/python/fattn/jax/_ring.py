@@ -25,7 +25,7 @@ class _Ring(NamedTuple):
 
     def pass_on(self, arrays: Any) -> Any:
         following = [(rank, (rank + 1) % self.size) for rank in range(self.size)]
-        return jax.lax.ppermute(arrays, self.axis, following)  # type: ignore[no-untyped-call]
+        return jax.lax.ppermute(arrays, self.axis, following)
 
     def block(self, step: int, inputs: Arrays, wanted: tuple[str, ...]) -> Arrays:
         """A pass against the keys that began `step` ranks back.

@@ -21,12 +21,12 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Tensor:
-    """As torch.nn.functional's: (..., heads, seq, dim), and `is_causal` puts the first query at the first key.
+    """As torch.nn.functional's: (..., heads, seq, dim), with `is_causal` aligned to the first key.
 
     The gradients repeat bit for bit under torch.use_deterministic_algorithms.
     """
     if not (query.dim() == key.dim() == value.dim() == 4 and len(query) == len(key) == len(value)):
-        batch = tuple(torch.broadcast_shapes(query.shape[:-3], key.shape[:-3], value.shape[:-3]))  # type: ignore[no-untyped-call]
+        batch = tuple(torch.broadcast_shapes(query.shape[:-3], key.shape[:-3], value.shape[:-3]))
         q, k, v = (_with_one_batch_axis(tensor, batch) for tensor in (query, key, value))
         mask = None if attn_mask is None else _with_one_batch_axis(attn_mask, batch)
         out = scaled_dot_product_attention(q, k, v, mask, dropout_p, is_causal, scale, enable_gqa)

@@ -71,7 +71,7 @@ def apply_rotary_emb_kv_(
 
 
 class RotaryEmbedding(torch.nn.Module):
-    """RoPE with its tables, and with `scale_base` XPos. Subclasses in model code rely on the private names."""
+    """RoPE with its tables, and with `scale_base` XPos. Models' subclasses rely on the private names."""
 
     inv_freq: Tensor
     scale: Tensor | None
