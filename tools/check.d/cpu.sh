@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The CPU device in the instruction sets that the other steps do not choose, and the isolation of each set's code.
+# The CPU device's threads and tiles, and the instruction sets that the other steps do not choose.
 
 # The linker may keep any copy of a weak function, so one that two sets share could run where it cannot.
 sets_share_no_function() {
@@ -10,11 +10,12 @@ sets_share_no_function() {
   done
 }
 
+check "CPU threads and tiles" build/fattn_tests "[cpu]"
 if [[ $(uname -m) == x86_64 ]]; then
   check "instruction sets share no function" sets_share_no_function
-  check "CPU, SSE2" env FATTN_TEST_DEVICE=cpu FATTN_CPU_ISA=baseline build/fattn_tests "[smoke]"
+  check "CPU, SSE2" env FATTN_TEST_DEVICE=cpu FATTN_CPU_ISA=baseline build/fattn_tests "[smoke],[cpu]"
   if grep -qw avx512bw /proc/cpuinfo; then
-    check "CPU, AVX2" env FATTN_TEST_DEVICE=cpu FATTN_CPU_ISA=avx2 build/fattn_tests "[smoke]"
+    check "CPU, AVX2" env FATTN_TEST_DEVICE=cpu FATTN_CPU_ISA=avx2 build/fattn_tests "[smoke],[cpu]"
   else
     skip "CPU, AVX-512" "this processor lacks it"
   fi
