@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "plan/append.h"
 #include "plan/attention_tensors.h"
+#include "plan/dropout_mask.h"
 #include "plan/gpu_forward.h"
 
 namespace fattn {
@@ -15,10 +16,11 @@ namespace {
 class Attention final : public Operation {
  public:
   Attention(const AttentionOptions& options, const Descriptor& descriptor, const Target& target)
-      : problem_(options, descriptor, target), signature_(descriptor, problem_.rules()) {
-    require_support(!descriptor.backward, "attention has no backward pass");
-    require_support(descriptor.dropout == 0, "attention has no dropout");
-    refuse_other_roles(descriptor, "attention", signature_);
+      : problem_(options, descriptor, target),
+        signature_(descriptor, problem_.rules()),
+        backward_signature_(descriptor, problem_.backward_rules()) {
+    refuse_other_roles(descriptor, "attention", signature_, backward_signature_);
+    if (problem_.has(FATTN_DROPOUT_MASK)) dropout_mask_.emplace(target, kernels_);
     if (problem_.appends()) append_.emplace(descriptor, problem_.types, problem_.aligned, target, kernels_);
     if (problem_.has(FATTN_ROTARY_COS)) {
       const int64_t elements = problem_.max_query_tokens() * options.heads * options.head_dim;
@@ -28,8 +30,10 @@ class Attention final : public Operation {
       require_support(descriptor.candidate <= 0, "candidate {} does not exist: the CPU has 1",
                       descriptor.candidate);
       forward_bytes_ = cpu::prepare_attention(options);
+      require_support(!descriptor.backward, "the CPU has no backward pass");
     } else {
       forward_bytes_ = gpu_.emplace(problem_, target, kernels_).workspace_size();
+      require_support(!descriptor.backward, "{} has no backward pass", target.name);
     }
   }
 
@@ -41,12 +45,24 @@ class Attention final : public Operation {
                        gpu_ ? gpu_->describe() : "");
   }
 
-  size_t workspace_size(Pass /*pass*/) const override { return rotated_query_bytes_ + forward_bytes_; }
+  size_t workspace_size(Pass pass) const override {
+    return pass == Pass::forward ? rotated_query_bytes_ + forward_bytes_ : backward_bytes_;
+  }
 
-  void execute(Pass /*pass*/, const Call& call) const override {
+  void execute(Pass pass, const Call& call) const override {
+    if (pass == Pass::forward) {
+      forward(call);
+    } else {
+      backward(call);
+    }
+  }
+
+ private:
+  void forward(const Call& call) const {
     const Tensors tensors(signature_, call.tensors);
     const AttentionTensors checked(problem_, tensors);
     AttentionParams params = checked.params();
+    if (dropout_mask_) dropout_mask_->run(checked.dropout_mask_params(), call);
     if (append_) {
       const AppendParams append = checked.append_params(call.workspace);
       if (params.sequences > 0) append_->run(append, call);
@@ -61,13 +77,18 @@ class Attention final : public Operation {
     }
   }
 
- private:
+  void backward(const Call& call) const {
+    const Tensors tensors(backward_signature_, call.tensors);
+    [[maybe_unused]] const BackwardParams params = AttentionTensors(problem_, tensors).backward_params();
+  }
+
   AttentionProblem problem_;
-  Signature signature_;
+  Signature signature_, backward_signature_;
+  std::optional<DropoutMask> dropout_mask_;
   std::optional<Append> append_;
   std::optional<GpuForward> gpu_;
   size_t rotated_query_bytes_ = 0;  // the workspace starts with these
-  size_t forward_bytes_ = 0;
+  size_t forward_bytes_ = 0, backward_bytes_ = 0;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "plan/dropout.h"
 
 namespace fattn {
 namespace {
@@ -35,7 +36,9 @@ void check_companions(const Descriptor& descriptor) {
                               Pair{FATTN_ROTARY_COS, FATTN_ROTARY_SIN},
                               Pair{FATTN_ROTARY_SIN, FATTN_ROTARY_COS},
                               Pair{FATTN_ROTARY_COS, FATTN_K_NEW},
-                              Pair{FATTN_ROTARY_OFFSETS, FATTN_ROTARY_COS}};
+                              Pair{FATTN_ROTARY_OFFSETS, FATTN_ROTARY_COS},
+                              Pair{FATTN_DBIAS, FATTN_BIAS},
+                              Pair{FATTN_DSINKS, FATTN_SINKS}};
   for (const auto& [role, needed] : kNeeds) {
     require(!descriptor.has(role) || descriptor.has(needed), "{} needs {} to be declared too",
             role_name(role), role_name(needed));
@@ -59,6 +62,23 @@ void check_companions(const Descriptor& descriptor) {
           "rotary_interleaved is set, but FATTN_ROTARY_COS is not declared");
 }
 
+void check_training(const Descriptor& descriptor) {
+  require_support(!descriptor.has(FATTN_DROPOUT_MASK) || !descriptor.has(FATTN_K_NEW),
+                  "FATTN_DROPOUT_MASK cannot be returned from a call with FATTN_K_NEW");
+  if (!descriptor.backward) return;
+  for (const fattn_role role :
+       {FATTN_PAGE_TABLE, FATTN_CACHE_BATCH_INDEX, FATTN_CACHE_LEFTPAD, FATTN_K_NEW}) {
+    require_support(
+        !descriptor.has(role),
+        "backward is set, but attention over a cache with {} has none; pass K and V padded or packed",
+        role_name(role));
+  }
+  require_support(dtype_size(descriptor.dtype_of(FATTN_K)) > 1,
+                  "backward is set, but attention over an fp8 cache has none: FATTN_K is declared {}",
+                  dtype_name(descriptor.dtype_of(FATTN_K)));
+  require(descriptor.has(FATTN_LSE), "backward needs FATTN_LSE to be declared");
+}
+
 }  // namespace
 
 AttentionProblem::AttentionProblem(const AttentionOptions& options, const Descriptor& descriptor,
@@ -73,6 +93,7 @@ AttentionProblem::AttentionProblem(const AttentionOptions& options, const Descri
                   "dtype is {}; attention takes f16 and bf16, and f32 on the CPU", dtype_name(types.input));
   require_support(types.input != FATTN_F32 || target.platform == Platform::cpu,
                   "f32 attention runs on the CPU only; {} takes f16 and bf16", target.name);
+  check_training(descriptor);
   check_companions(descriptor);
   require_support(bounds.query_length * group() <= kMaxTokens,
                   "max_query_length {} times {} query heads a key head is past the limit of {}",
@@ -103,7 +124,19 @@ std::vector<RoleRule> AttentionProblem::rules() const {
   allow({FATTN_I32}, {FATTN_CU_SEQLENS_Q, FATTN_CU_SEQLENS_K, FATTN_CU_SEQLENS_NEW, FATTN_SEQUSED_Q,
                       FATTN_SEQUSED_K, FATTN_SEGMENT_IDS_Q, FATTN_SEGMENT_IDS_K, FATTN_PAGE_TABLE,
                       FATTN_CACHE_BATCH_INDEX, FATTN_CACHE_LEFTPAD, FATTN_ROTARY_OFFSETS});
+  allow({FATTN_BOOL}, {FATTN_DROPOUT_MASK});
+  add_dropout_rules(descriptor, rules);
   return rules;
+}
+
+std::vector<RoleRule> AttentionProblem::backward_rules() const {
+  if (!descriptor.backward) return {};
+  std::vector<RoleRule> all = rules();
+  all.push_back({FATTN_DOUT, true, {types.output}});
+  for (const fattn_role role : {FATTN_DQ, FATTN_DK, FATTN_DV}) all.push_back({role, true, {types.input}});
+  for (const fattn_role role : {FATTN_DLSE, FATTN_DBIAS, FATTN_DSINKS})
+    all.push_back({role, false, {FATTN_F32}});
+  return all;
 }
 
 void AttentionProblem::set_features(KernelSource& source) const {
@@ -116,6 +149,7 @@ void AttentionProblem::set_features(KernelSource& source) const {
       .set("kPaged", paged())
       .set("kSoftcap", softcap)
       .set("kAlibi", alibi)
+      .set("kDropout", descriptor.dropout > 0)
       .set("kBias", bias)
       .set("kMask", has(FATTN_MASK))
       .set("kSegments", has(FATTN_SEGMENT_IDS_Q))

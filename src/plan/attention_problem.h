@@ -25,8 +25,8 @@ struct AttentionProblem {
   // The most rows of Q, over all sequences.
   int64_t max_query_tokens() const;
 
-  // The tensors of the forward pass.
-  std::vector<RoleRule> rules() const;
+  std::vector<RoleRule> rules() const;  // of the forward pass
+  std::vector<RoleRule> backward_rules() const;
 
   // Sets what kernels/attention reads from a Config: the types, the alignment class and the score's features.
   void set_features(KernelSource& source) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "plan/dropout.h"
 
 namespace fattn {
 namespace {
@@ -34,6 +35,7 @@ AttentionTensors::AttentionTensors(const AttentionProblem& problem, const Tensor
   params_.shape = shape_of(options);
   params_.scale = problem.scale;
   params_.softcap = options.softcap;
+  params_.dropout = dropout_params(problem.descriptor.dropout, tensors);
   read_queries();
   read_keys();
   if (problem.appends()) read_append();
@@ -181,6 +183,46 @@ AppendParams AttentionTensors::append_params(char* rotated_queries) const {
                         {problem_.packed() ? 0 : row * params_.queries.rows, row, head, channel}};
   }
   return append;
+}
+
+BackwardParams AttentionTensors::backward_params() const {
+  BackwardParams backward{.attention = params_,
+                          .dout = like_queries(FATTN_DOUT, value_axis(), false),
+                          .dq = like_queries(FATTN_DQ, head_axis(), true),
+                          .dk = like_keys(FATTN_DK, head_axis(), true),
+                          .dv = like_keys(FATTN_DV, value_axis(), true),
+                          .dlse = like_lse(FATTN_DLSE, false),
+                          .dbias = {},
+                          .dbias_shape = {},
+                          .dsinks = tensors_.output(FATTN_DSINKS, {Axis{"heads", params_.heads}})};
+  if (tensors_.has(FATTN_DBIAS)) {
+    const int64_t* shape = tensors_[FATTN_BIAS].shape;
+    backward.dbias =
+        tensors_.output(FATTN_DBIAS, {Axis{"sequences of FATTN_BIAS", shape[0]}, Axis{"its heads", shape[1]},
+                                      Axis{"its queries", shape[2]}, Axis{"its keys", shape[3]}});
+    std::copy_n(shape, 4, backward.dbias_shape);
+  }
+  if (problem_.aligned) tensors_.require_aligned({FATTN_DOUT, FATTN_DQ, FATTN_DK, FATTN_DV});
+  return backward;
+}
+
+// Where lengths are known only on the device, any extent will do: the mask depends on positions alone.
+DropoutMaskParams AttentionTensors::dropout_mask_params() const {
+  if (!tensors_.has(FATTN_DROPOUT_MASK)) return {};
+  const auto positions = [](const char* name, const SequenceLayout& layout, bool paged) {
+    return layout.starts || layout.used || paged ? Axis::any(name) : Axis{name, layout.rows};
+  };
+  const View<4> mask =
+      tensors_.output(FATTN_DROPOUT_MASK, {sequence_axis(), Axis{"heads", params_.heads},
+                                           positions("queries", params_.queries, false),
+                                           positions("keys", params_.keys, problem_.paged())});
+  const fattn_tensor& tensor = tensors_[FATTN_DROPOUT_MASK];
+  return {.dropout = params_.dropout,
+          .mask = mask,
+          .heads = params_.heads,
+          .queries = size_of(tensor, 2),
+          .keys = size_of(tensor, 3),
+          .rows = tensor.shape[0] * tensor.shape[1] * tensor.shape[2]};
 }
 
 // Where lengths are known only on the device, the matrix's extents become bounds on them.

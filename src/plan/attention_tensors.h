@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/attention/dropout_mask.h"
 #include "plan/attention_problem.h"
 
 namespace fattn {
@@ -14,15 +15,16 @@ class AttentionTensors {
   // `rotated_queries` has room for Q, with contiguous rows.
   AppendParams append_params(char* rotated_queries) const;
 
-  // For further tensors that are laid out as these are. A key-side one must not be a cache.
+  BackwardParams backward_params() const;
+  DropoutMaskParams dropout_mask_params() const;
+
+ private:
   HeadView like_queries(fattn_role role, Axis channels, bool written) const;
   HeadView like_keys(fattn_role role, Axis channels, bool written) const;
   View<3> like_lse(fattn_role role, bool written) const;
 
   Axis head_axis() const { return {"head_dim", params_.head_dim}; }
   Axis value_axis() const { return {"value_dim", params_.value_dim}; }
-
- private:
   Axis sequence_axis() const { return {"sequences", params_.sequences}; }
   View<1> per_sequence(fattn_role role) const;
   SequenceLayout read_layout(fattn_role data, fattn_role starts, int64_t max_length) const;

@@ -45,9 +45,9 @@ FATTN_INLINE void store_result(const AttentionParams& p, const Tiling& tiling, c
                                const PerRow<Normalizer>& normalizers, Tile (&out)[N]) {
   const Sequence& s = work.sequence;
   const bool is_part = Config::kSplits && work.part_slot >= 0;
-  float value_scale = 1;
+  float value_scale = Config::kDropout ? p.dropout.keep_scale : 1;
   if constexpr (sizeof(typename Config::Cached) == 1)
-    value_scale = read_descale(p.value_descale, s.index, work.kv_head);
+    value_scale *= read_descale(p.value_descale, s.index, work.kv_head);
 
   PerRow<float> factors, lse;
   for_each_row([&](int row) FATTN_LAMBDA {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/dropout.h"
 #include "kernels/view.h"
 
 // The run-time side of an attention call, for the GPU kernels and the CPU device alike. The planner has
@@ -54,6 +55,18 @@ struct AttentionParams {
   View<2> alibi_slopes;                  // (sequence, head)
   View<1> sinks;                         // (head)
   View<2> key_descale, value_descale;    // (sequence, key head)
+  DropoutParams dropout;                 // rows are queries and columns keys, by position within the sequence
+};
+
+// The forward's `out` and `lse` are inputs here, and there is no cache.
+struct BackwardParams {
+  AttentionParams attention;
+  HeadView dout;  // of the type of `out`
+  HeadView dq, dk, dv;
+  View<3> dlse;        // as `lse`
+  View<4> dbias;       // f32, as `bias`
+  int dbias_shape[4];  // an axis of size 1 is summed over; all 0 with no `dbias`
+  View<1> dsinks;
 };
 
 // Stores new keys and values in the cache, and rotated queries in the workspace, before attention runs.

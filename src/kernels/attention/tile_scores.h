@@ -26,6 +26,8 @@ class TileScores {
       visible_[row] = visible_keys(p.shape, work.sequence, at.query);
       if constexpr (kReadsTensors || Config::kAlibi)
         addends_[row] = QueryAddend::of(p, work.sequence, at.head, at.query);
+      if constexpr (Config::kDropout)
+        dropout_[row] = Dropout::of(p.dropout, work.sequence.index, at.head).from(at.query, lane_column());
     });
   }
 
@@ -65,6 +67,16 @@ class TileScores {
                             FATTN_LAMBDA { return columns[row].contains(column) ? x : -infinity(); });
   }
 
+  // Zeroes the weights that dropout takes, once the softmax has summed them.
+  template <int N>
+  FATTN_INLINE void drop(Tile (&weights)[N], int first_key) const {
+    if constexpr (Config::kDropout) {
+      map_elements(weights, [&](float x, int row, int column) FATTN_LAMBDA {
+        return dropout_[row].from(0, first_key).keeps(0, column) ? x : 0;
+      });
+    }
+  }
+
  private:
   // Keys past the work's last are masked later; here they only have to be safe to read.
   FATTN_INLINE float addend(const AttentionParams& p, const Work& work, int row, int key) const {
@@ -80,6 +92,7 @@ class TileScores {
   float scale_;
   PerRow<Range> visible_;
   PerRow<QueryAddend> addends_;
+  PerRow<Dropout> dropout_;
 };
 
 }  // namespace fattn

@@ -85,6 +85,7 @@ struct LockstepForward {
       RowOperands<Element, kKeys, true> weights[kRowTiles];
       for_each_tile([&](int i, int) FATTN_LAMBDA {
         softmax[i].exponentiate(strips[i]);
+        scores[i].drop(strips[i], first_key);
         to_operands<false>(weights[i], strips[i]);  // a NaN weight reaches the result through the sum
       });
       multiply_block(out, weights, values);

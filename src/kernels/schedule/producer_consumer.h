@@ -213,6 +213,7 @@ struct ProducerConsumerForward {
                     interior_.covers(first_key_, kKeys));
       const bool moved = softmax_.follow(strip_, Scores::unit(p_), factors_);
       softmax_.exponentiate(strip_);
+      scores_.drop(strip_, first_key_);
       pin(strip_);
       first_key_ += kKeys;
       return moved;
