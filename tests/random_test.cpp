@@ -36,7 +36,7 @@ Case draw_kernel(Random& random) {
     c.backward = setting("FATTN_TEST_BACKWARD", 1) != 0;
     c.deterministic = random.chance(0.4) && c.backward;
     c.dbias = random.chance(0.6) && c.bias != kAbsent && c.backward;
-    if (random.chance(0.3)) c.dropout = 0.5F;
+    if (random.chance(0.3) && c.backward) c.dropout = 0.5F;
   }
   return c;
 }
