@@ -22,10 +22,17 @@ int count_threads() {
   return static_cast<int>(std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}));
 }
 
-int exit_code_in_child(const std::function<int()>& body) {
+cpu_set_t this_cpu() {
+  cpu_set_t mask{};
+  CPU_SET(sched_getcpu(), &mask);
+  return mask;
+}
+
+int exit_code_in_child(const cpu_set_t& mask, const std::function<int()>& body) {
   const pid_t child = fork();
   if (child == 0) {
     alarm(60);
+    sched_setaffinity(0, sizeof mask, &mask);
     _exit(body());
   }
   int status = 0;
@@ -64,17 +71,37 @@ TEST_CASE("A forked child runs its parent's plan on the CPUs that it may use", "
 
   cpu_set_t mask;
   REQUIRE(sched_getaffinity(0, sizeof mask, &mask) == 0);
-  if (GENERATE(false, true)) {
-    CPU_ZERO(&mask);
-    CPU_SET(sched_getcpu(), &mask);
-  }
+  if (GENERATE(false, true)) mask = this_cpu();
   enum { kRight, kOtherBits, kOtherThreadCount };
-  CHECK(kRight == exit_code_in_child([&] {
-          sched_setaffinity(0, sizeof mask, &mask);
+  CHECK(kRight == exit_code_in_child(mask, [&] {
           call.run();
           if (problem[FATTN_OUT].all_bits() != parents) return kOtherBits;
           return count_threads() == CPU_COUNT(&mask) ? kRight : kOtherThreadCount;
         }));
+}
+
+TEST_CASE("The CPU's gradients have the same bits on any number of threads", "[.cpu][fork]") {
+  const Device cpu = open_device("cpu");
+  Problem problem({.dtype = FATTN_F32,
+                   .heads = 4,
+                   .kv_heads = 2,
+                   .head_dim = 16,
+                   .queries = {260, 150},
+                   .left = 140,
+                   .bias = FATTN_F32,
+                   .broadcast = GENERATE("", "01", "2", "013"),
+                   .backward = true,
+                   .dbias = true,
+                   .batch_invariant = true});
+  Call call(cpu.get(), problem);
+  const auto gradients = [&] {
+    call.run();
+    return std::vector{problem[FATTN_DQ].all_bits(), problem[FATTN_DK].all_bits(),
+                       problem[FATTN_DV].all_bits(), problem[FATTN_DBIAS].all_bits()};
+  };
+  const auto on_all_threads = gradients();
+  report(call.verdict());
+  CHECK(0 == exit_code_in_child(this_cpu(), [&] { return gradients() != on_all_threads; }));
 }
 
 TEST_CASE("The CPU takes more tasks and more parts than one round holds", "[.cpu]") {
@@ -82,7 +109,8 @@ TEST_CASE("The CPU takes more tasks and more parts than one round holds", "[.cpu
                 .head_dim = 8,
                 .queries = std::vector<int>(600, 2),
                 .packed_queries = true,
-                .packed_keys = true});
+                .packed_keys = true,
+                .backward = true});
   check_on_cpu({.heads = 3, .head_dim = 8, .queries = {200, 130}, .splits = 128});
 }
 
@@ -97,7 +125,8 @@ TEST_CASE("The CPU's tiles, panels and blocks meet at any row", "[.cpu]") {
                 .packed_queries = true,
                 .packed_keys = true,
                 .causal = true,
-                .left = 150});
+                .left = 150,
+                .backward = true});
 }
 
 }  // namespace fattn::harness

@@ -30,7 +30,7 @@ class Attention final : public Operation {
       require_support(descriptor.candidate <= 0, "candidate {} does not exist: the CPU has 1",
                       descriptor.candidate);
       forward_bytes_ = cpu::prepare_attention(options);
-      require_support(!descriptor.backward, "the CPU has no backward pass");
+      if (descriptor.backward) backward_bytes_ = cpu::prepare_attention_backward(options);
     } else {
       forward_bytes_ = gpu_.emplace(problem_, target, kernels_).workspace_size();
       require_support(!descriptor.backward, "{} has no backward pass", target.name);
@@ -79,7 +79,9 @@ class Attention final : public Operation {
 
   void backward(const Call& call) const {
     const Tensors tensors(backward_signature_, call.tensors);
-    [[maybe_unused]] const BackwardParams params = AttentionTensors(problem_, tensors).backward_params();
+    const BackwardParams params = AttentionTensors(problem_, tensors).backward_params();
+    if (call.gpu == nullptr)
+      cpu::attention_backward(params, problem_.types, problem_.options, call.workspace);
   }
 
   AttentionProblem problem_;

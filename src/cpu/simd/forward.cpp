@@ -15,9 +15,7 @@ Tensor output_of(const ForwardCall& call) {
   return {call.params.out, call.types.output, call.params.value_dim};
 }
 
-void write_row(const ForwardCall& call, const Sequence& s, Row row, const float* values, float lse) {
-  const AttentionParams& p = call.params;
-  output_of(call).write(query_address(p.out, s, row), values);
+void write_lse(const AttentionParams& p, const Sequence& s, Row row, float lse) {
   if (p.lse) *reinterpret_cast<float*>(query_address(p.lse, s, row)) = lse;
 }
 
@@ -31,7 +29,8 @@ void finish_row(const ForwardCall& call, const Sequence& s, const Tile& tile, in
   const float factor = normalizer.factor * read_descale(p.value_descale, s.index, tile.kv_head);
   for (int c = 0; c < p.value_dim; c += kLanes)
     store(values + c, sum == 0 ? Floats(0) : load(values + c) * factor);
-  write_row(call, s, row, values, normalizer.lse);
+  output_of(call).write(query_address(p.out, s, row), values);
+  write_lse(p, s, row, normalizer.lse);
 }
 
 float* part_result(const ForwardCall& call, const ForwardTask& task, int part, int row) {
@@ -86,12 +85,8 @@ class Forward {
   }
 
   void attend_panel(int first_row, Range block) {
-    scores_.first_row = first_row;
-    scores_.rows = lesser(kPanel, tile_.rows - first_row);
-    const Range seen = tile_.keys(p_, s_, first_row, scores_.rows).some;
-    if (!seen.meets(block.begin, block.size())) return;
-    const int skipped = greater(seen.begin - block.begin, 0) / kRowStep * kRowStep;
-    scores_.keys = clipped(block.begin + skipped, seen.end, block);
+    const int skipped = scores_.select(p_, s_, tile_, first_row, block);
+    if (scores_.keys.size() == 0) return;
 
     multiply_panel(scores_.block(), keys_.from(skipped, 0).as_left(),
                    panel_of(scratch_.queries, q_, first_row), scores_.keys.size(), scores_.vectors(),
@@ -127,6 +122,7 @@ class Forward {
     if (p_.softcap != 0) apply_softcap(scores_, p_.softcap);
     apply_masks(scores_, p_, call_.types.bias, s_, tile_);
     for (int lane = 0; lane < scores_.rows; lane += kLanes) softmax_step(lane);
+    apply_dropout(scores_.block(), scores_, p_, tile_);
   }
 
   // Leaves in kept_ the factor by which the new largest score shrinks what came before.
@@ -213,9 +209,10 @@ void fill_queries<kIsa>(const ForwardCall& call, const Tile& tile, Range queries
   const int group = call.params.group.value;
   float values[kMaxHeadDim];
   for (float& value : values) value = out;
+  fill_rows(output_of(call), call.params, s, tile.kv_head, queries, values);
   for (int query = queries.begin; query < queries.end; ++query) {
     for (int member = 0; member < group; ++member)
-      write_row(call, s, {query, tile.kv_head * group + member}, values, lse);
+      write_lse(call.params, s, {query, tile.kv_head * group + member}, lse);
   }
 }
 

@@ -87,4 +87,26 @@ void apply_masks(Scores& scores, const AttentionParams& p, fattn_dtype bias_type
     hide_invisible(scores, p, s, tile, seen_by_all);
 }
 
+void apply_dropout(Block values, const Scores& scores, const AttentionParams& p, const Tile& tile) {
+  const u32 threshold = p.dropout.threshold;
+  const float keep_scale = p.dropout.keep_scale;
+  if (threshold == 0) return;
+  for (int first = 0; first < scores.rows; first += kLanes) {
+    u32 counters[kLanes], tweaks[kLanes];
+    for (int i = 0; i < kLanes; ++i) {
+      const Row row = tile.row(p, scores.first_row + first + i);
+      const Dropout draws =
+          Dropout::of(p.dropout, tile.sequence, row.head).from(row.query, scores.keys.begin);
+      counters[i] = draws.counter;
+      tweaks[i] = draws.tweak;
+    }
+    for (int key = 0; key < scores.keys.size(); ++key) {
+      float* at = values.row(key) + first;
+      for (int i = 0; i < kLanes; ++i) {
+        at[i] *= Dropout{counters[i], tweaks[i], threshold}.keeps(0, key) ? keep_scale : 0;
+      }
+    }
+  }
+}
+
 }  // namespace fattn::cpu::inline FATTN_ISA_NAMESPACE

@@ -33,13 +33,26 @@ void stage_queries(Block to, const Tensor& tensor, const AttentionParams& p, con
   for (int i = count; i < round_up(count, kLanes); ++i) zero(to.row(i), tensor.vectors() * kLanes);
 }
 
+void rows_to_lanes(float* panels, const Tensor& tensor, int first, Block rows) {
+  float* columns = panel_of(panels, tensor, first - first % kPanel).data + first % kPanel;
+  transpose(columns, kPanel, rows.data, static_cast<int>(rows.stride), kLanes, tensor.vectors() * kLanes);
+}
+
 void stage_panels(float* panels, const Tensor& tensor, const AttentionParams& p, const Sequence& s,
                   const Tile& tile) {
   LaneRows lanes;
   for (int first = 0; first < tile.rows; first += kLanes) {
     stage_queries(lanes.block(), tensor, p, s, tile, first, lesser(kLanes, tile.rows - first));
-    float* columns = panel_of(panels, tensor, first - first % kPanel).data + first % kPanel;
-    transpose(columns, kPanel, lanes.floats, kMaxHeadDim, kLanes, tensor.vectors() * kLanes);
+    rows_to_lanes(panels, tensor, first, lanes.block());
+  }
+}
+
+void fill_rows(const Tensor& tensor, const AttentionParams& p, const Sequence& s, int kv_head, Range queries,
+               const float* values) {
+  for (int query = queries.begin; query < queries.end; ++query) {
+    for (int head = kv_head * p.group.value; head < (kv_head + 1) * p.group.value; ++head) {
+      tensor.write(query_address(tensor.view, s, {query, head}), values);
+    }
   }
 }
 

@@ -60,6 +60,9 @@ FATTN_INLINE Block panel_of(float* panels, const Tensor& tensor, int first_row) 
   return {panels + first_row * tensor.vectors() * kLanes, kPanel};
 }
 
+// Puts kLanes rows, from the tile's `first` on, into their panel.
+void rows_to_lanes(float* panels, const Tensor& tensor, int first, Block rows);
+
 void stage_panels(float* panels, const Tensor& tensor, const AttentionParams& p, const Sequence& s,
                   const Tile& tile);
 
@@ -73,6 +76,10 @@ FATTN_INLINE void for_each_panel_row(float* panels, const Tensor& tensor, int ro
     for (int i = 0; i < lesser(kLanes, rows - first); ++i) visit(first + i, lanes.block().row(i));
   }
 }
+
+// Writes `values` to `queries` of every head that reads `kv_head`.
+void fill_rows(const Tensor& tensor, const AttentionParams& p, const Sequence& s, int kv_head, Range queries,
+               const float* values);
 
 FATTN_INLINE void zero(float* floats, i64 count) { __builtin_memset(floats, 0, count * sizeof(float)); }
 
