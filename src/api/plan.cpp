@@ -1,17 +1,31 @@
 #include <cstdint>
 
 #include "api/handles.h"
+#include "api/manifest_writer.h"
+#include "api/tuning.h"
 #include "jit/jit.h"
 #include "runtime/card.h"
+#include "runtime/environment.h"
 
 namespace fattn {
 namespace {
 
 constexpr size_t kWorkspaceAlignment = 16;
 
-void load_kernels(fattn_plan& plan) {
-  if (plan.operation->kernels().empty()) return;
-  const DiskCache cache = DiskCache::from_environment();
+// A winner that this descriptor's other options rule out is passed over.
+void apply_tuning(fattn_plan& plan, Descriptor descriptor, const DiskCache& cache) {
+  const auto candidate = tuned_candidate(cache, descriptor, plan.device.target);
+  if (!candidate) return;
+  descriptor.candidate = *candidate;
+  try {
+    plan.operation = make_operation(descriptor, plan.device.target);
+    plan.description = "tuned: " + plan.operation->describe();
+  } catch (const Error& error) {
+    log_line("not using the tuned candidate {}: {}", *candidate, error.what());
+  }
+}
+
+void load_kernels(fattn_plan& plan, const DiskCache& cache) {
   for (const KernelSource& source : plan.operation->kernels()) {
     const auto [code, resources] = compile_kernel(plan.device.target, source.name(), source.text(), cache);
     if (!plan.description.ends_with('\n')) plan.description += '\n';
@@ -28,10 +42,15 @@ void load_kernels(fattn_plan& plan) {
 std::unique_ptr<fattn_plan> make_plan(const fattn_device& device, const Descriptor& descriptor) {
   auto plan = std::make_unique<fattn_plan>(fattn_plan{device, make_operation(descriptor, device.target)});
   plan->description = plan->operation->describe();
+  if (device.target.platform != Platform::cpu) {
+    const DiskCache cache = DiskCache::from_environment();
+    apply_tuning(*plan, descriptor, cache);
+    load_kernels(*plan, cache);
+  }
   plan->has_backward = descriptor.backward;
   plan->workspace_size = plan->operation->workspace_size(Pass::forward);
   plan->backward_workspace_size = descriptor.backward ? plan->operation->workspace_size(Pass::backward) : 0;
-  load_kernels(*plan);
+  record_in_manifest(descriptor);
   return plan;
 }
 

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/handles.h"
+#include "cpu/thread_pool.h"
 #include "jit/compiler.h"
 #include "jit/disk_cache.h"
 #include "runtime/card.h"
@@ -91,8 +92,7 @@ Json system_report() {
   report["hip"] = platform_report(Platform::hip, devices);
   report["hip"]["kernel_driver"] = section(check_kernel_driver);
   report["cuda"] = platform_report(Platform::cuda, devices);
-  devices.push_back(
-      {{"name", "cpu"}, {"target", "cpu"}, {"compute_units", target_from_name("cpu").compute_units}});
+  devices.push_back({{"name", "cpu"}, {"target", "cpu"}, {"compute_units", cpu::allowed_cpus()}});
   report["devices"] = devices;
   report["cache"] = section(check_cache);
   report["environment"] = variables_set();

@@ -19,12 +19,6 @@ namespace {
 
 constexpr double kWorkForEachThread = 3e5;  // about what a core does while another wakes
 
-int allowed_cpus() {
-  std::array<cpu_set_t, 8> mask{};
-  if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) return 1;
-  return CPU_COUNT_S(sizeof mask, mask.data());
-}
-
 // Calls come in bursts, and a sleeping thread takes longer to wake than a small call takes to run.
 template <class Condition>
 void spin_briefly_until(const Condition& condition) {
@@ -140,6 +134,12 @@ int thread_limit() {
 }
 
 }  // namespace
+
+int allowed_cpus() {
+  std::array<cpu_set_t, 8> mask{};
+  if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) return 1;
+  return CPU_COUNT_S(sizeof mask, mask.data());
+}
 
 int start_threads() {
   pool().start(thread_limit());

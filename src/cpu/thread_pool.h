@@ -6,6 +6,9 @@
 
 namespace fattn::cpu {
 
+// The CPUs in the calling thread's affinity mask.
+int allowed_cpus();
+
 // Starts the workers, if need be, and returns how many threads a loop may use, the caller included: the CPUs
 // in the affinity mask at the first call. It never changes, so it can size a workspace. Call it when
 // planning.

@@ -4,16 +4,10 @@
 #include "runtime/process_state.h"
 
 namespace fattn {
-namespace {
-
-constexpr int kOutOfMemory = 2;             // in both APIs
-constexpr unsigned kNonBlockingStream = 1;  // does not wait for the default stream
-
-}  // namespace
 
 void Driver::raise(int code, const char* action) const {
-  fail(code == kOutOfMemory ? FATTN_OUT_OF_MEMORY : FATTN_DEVICE_ERROR, "{} failed: {} (error {})", action,
-       take_error(code), code);
+  fail(code == kErrorOutOfMemory ? FATTN_OUT_OF_MEMORY : FATTN_DEVICE_ERROR, "{} failed: {} (error {})",
+       action, take_error(code), code);
 }
 
 Function Card::load(const std::shared_ptr<const std::string>& code, const std::string& entry, int threads,
@@ -60,7 +54,7 @@ void Card::copy(void* to, const void* from, size_t size, void* stream) {
 
 void* Card::create_stream() {
   void* stream = nullptr;
-  call("creating a stream", driver_.stream_create, &stream, kNonBlockingStream);
+  call("creating a stream", driver_.stream_create, &stream, kStreamNonBlocking);
   return stream;
 }
 

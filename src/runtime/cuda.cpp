@@ -56,7 +56,7 @@ class CudaDriver final : public Driver {
 
   int device_count() const override {
     const int code = init_(0);
-    if (code == cuda::kErrorNoDevice) return 0;
+    if (code == kErrorNoDevice) return 0;
     check(code, "starting the CUDA driver");
     int count = 0;
     check(count_(&count), "counting NVIDIA GPUs");

@@ -4,7 +4,6 @@
 
 namespace fattn::cuda {
 
-inline constexpr int kErrorNoDevice = 100;
 inline constexpr int kAttributeComputeUnits = 16;
 inline constexpr int kAttributeL2Bytes = 38;
 inline constexpr int kAttributeMajor = 75;

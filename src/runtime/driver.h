@@ -10,6 +10,11 @@ namespace fattn {
 
 class Card;
 
+// The same in both APIs.
+inline constexpr int kErrorOutOfMemory = 2;
+inline constexpr int kErrorNoDevice = 100;
+inline constexpr unsigned kStreamNonBlocking = 1;  // does not wait for the default stream
+
 // A vendor's runtime library. HIP's module API mirrors CUDA's driver API, so most functions differ only in
 // name. Each returns 0 or an error code.
 class Driver {

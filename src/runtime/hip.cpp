@@ -49,7 +49,7 @@ class HipDriver final : public Driver {
   int device_count() const override {
     int count = 0;
     const int code = count_(&count);
-    if (code == hip::kErrorNoDevice) {
+    if (code == kErrorNoDevice) {
       clear_error();
       return 0;
     }

@@ -6,7 +6,6 @@
 
 namespace fattn::hip {
 
-inline constexpr int kErrorNoDevice = 100;
 inline constexpr int kAttributeL2Bytes = 19;
 inline constexpr int kAttributeComputeUnits = 63;
 inline constexpr int kCopyInferDirection = 4;

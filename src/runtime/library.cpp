@@ -1,6 +1,8 @@
 #include "runtime/library.h"
 
 #include <dlfcn.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <link.h>
 #include <unistd.h>
 
@@ -53,9 +55,15 @@ Library::Library(const LibrarySearch& search) : advice_(search.advice), missing_
   for (const auto& candidate : candidates(search)) {
     handle_ = dlopen(candidate.c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (handle_) break;
-    reasons += fmt::format("{}{}", reasons.empty() ? "" : "; ", dlerror());
+    // That a name is not on the loader's path goes without saying; any other reason is the clue.
+    const std::string reason = dlerror();
+    if (!reason.starts_with(candidate + ": cannot open shared object file: No such"))
+      reasons += reason + ". ";
   }
-  if (!handle_) fail(missing_, "{} was not found ({}). {}", search.title, reasons, advice_);
+  if (!handle_) {
+    fail(missing_, "{} ({}.so.{}) {}. {}{}", search.title, search.stem, fmt::join(search.majors, " or ."),
+         reasons.empty() ? "was not found" : "does not load", reasons, advice_);
+  }
   link_map* map = nullptr;
   dlinfo(handle_, RTLD_DI_LINKMAP, &map);
   path_ = map->l_name;
