@@ -56,7 +56,7 @@ struct RotaryOptions {
 
 // What the caller set. Each setter has checked its own arguments; make_operation checks them together.
 struct Descriptor {
-  std::variant<AttentionOptions, MergeOptions> options;
+  std::variant<AttentionOptions, MergeOptions, NormOptions, RotaryOptions> options;
   fattn_dtype dtype;
   std::array<std::optional<fattn_dtype>, kRoleLimit> declared{};
   bool aligned = true;

@@ -10,8 +10,10 @@ from . import _abi
 from ._attention import attention, attention_backward, attention_with_kvcache
 from ._device import default_device, set_default_device, system_info
 from ._merge import merge
+from ._norm import layer_norm, rms_norm
 from ._options import AttentionOptions
 from ._passes import Gradients
+from ._rotary import apply_rotary
 from ._support import Support, supported
 
 __version__: str = _abi.version().decode()
@@ -20,11 +22,14 @@ __all__ = [
     "AttentionOptions",
     "Gradients",
     "Support",
+    "apply_rotary",
     "attention",
     "attention_backward",
     "attention_with_kvcache",
     "default_device",
+    "layer_norm",
     "merge",
+    "rms_norm",
     "set_default_device",
     "supported",
     "system_info",
