@@ -13,7 +13,7 @@ if(NOT FATTN_LLVM_LIBRARY OR NOT FATTN_LLVM_INCLUDE_DIR OR NOT CMAKE_SYSTEM_PROC
   return()
 endif()
 
-file(GLOB sources CONFIGURE_DEPENDS check/*.cpp isa/*.cpp machine/*.cpp ops/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS check/*.cpp isa/*.cpp launcher/foreign.cpp machine/*.cpp ops/*.cpp)
 add_library(fattn_simulator STATIC ${sources})
 target_include_directories(fattn_simulator PUBLIC .)
 target_include_directories(fattn_simulator SYSTEM PRIVATE ${FATTN_LLVM_INCLUDE_DIR})
@@ -36,3 +36,10 @@ foreach(major 6 7)
   file(CREATE_LINK ../libamdhip64.so ${PROJECT_BINARY_DIR}/simulator/hip${major}/libamdhip64.so.${major} SYMBOLIC)
   file(CREATE_LINK ../libamdhip64.so ${PROJECT_BINARY_DIR}/simulator/hip${major}/libamdhip64.so SYMBOLIC)
 endforeach()
+
+add_executable(fattn-launch launcher/main.cpp)
+target_link_libraries(fattn-launch PRIVATE fattn_simulator)
+
+if(FATTN_BUILD_TESTS)
+  add_subdirectory(../../tests/simulator tests)
+endif()

@@ -23,8 +23,10 @@ struct Descriptor {
     range = rdna ? static_cast<Range>(words[3] >> 28 & 3) : indexed && stride != 0 ? kIndex : kRaw;
   }
 
-  // How many bytes from `offset` on are in range. The instruction's scalar offset takes no part in this.
-  u64 available(u32 index, u32 offset) const {
+  // How many bytes from `offset` on are in range. A raw buffer's check includes the scalar offset, though
+  // LLVM's manual says otherwise: AMD's own attention kernels need that to stay inside their tensors.
+  u64 available(u32 index, u64 offset, u32 scalar_offset) const {
+    if (range == kRaw) offset += scalar_offset;
     if (range == kNotEmpty) return records != 0 ? ~0U : 0;
     if (range != kRaw && index >= records) return 0;
     const u32 limit = range == kRaw ? records : stride;
@@ -96,7 +98,7 @@ Addressing::Space Addressing::locate_in_buffer(Wave& wave) const {
     const u32 offset = offset_of(lane);
     access.address[lane] =
         descriptor.base + scalar_offset + static_cast<u32>(index * descriptor.stride + offset);
-    const u64 available = descriptor.available(index, offset);
+    const u64 available = descriptor.available(index, offset, scalar_offset);
     if (available >= access.bytes) continue;
     // Each dword is checked on its own.
     access.clipped_bytes[lane] = available & ~3U;
