@@ -7,7 +7,7 @@
 
 using namespace fattn::harness;
 
-TEST_CASE("Padded and packed batches", "[forward]") {
+TEST_CASE("Padded and packed batches", "[forward][tiles]") {
   check({.queries = {70, 70}, .keys = {90, 90}});
   check({.queries = {70, 70}, .keys = {90, 90}, .lse = false});
   for (const int packing : {0, 1, 2, 3}) {
@@ -23,7 +23,7 @@ TEST_CASE("Padded and packed batches", "[forward]") {
   }
 }
 
-TEST_CASE("Calls with no queries or no keys", "[forward]") {
+TEST_CASE("Calls with no queries or no keys", "[forward][tiles]") {
   for (const bool packed : {false, true}) {
     check({.queries = {0, 0}, .keys = {5, 5}, .packed_queries = packed, .packed_keys = packed});
     check({.queries = {70, 70}, .keys = {0, 0}, .packed_queries = packed, .packed_keys = packed});
@@ -35,7 +35,7 @@ TEST_CASE("Calls with no queries or no keys", "[forward]") {
   }
 }
 
-TEST_CASE("Many short sequences among a long one", "[forward]") {
+TEST_CASE("Many short sequences among a long one", "[forward][tiles]") {
   Case c{.heads = 1, .queries = {200}, .packed_queries = true, .packed_keys = true, .causal = true};
   Random random({1});
   for (int i = 0; i < 140; ++i) c.queries.insert(c.queries.begin() + i / 2, random.pick({0, 0, 1, 2, 7}));
@@ -48,7 +48,7 @@ TEST_CASE("A call far below the plan's bounds", "[forward]") {
       {.queries = {70, 9}, .packed_queries = true, .packed_keys = true, .causal = true, .bound_factor = 30});
 }
 
-TEST_CASE("Query heads that share a key head", "[forward]") {
+TEST_CASE("Query heads that share a key head", "[forward][tiles]") {
   for (const auto& [heads, kv_heads] : {std::pair{3, 3}, {6, 2}, {7, 1}, {8, 4}}) {
     check({.heads = heads,
            .kv_heads = kv_heads,
@@ -59,7 +59,7 @@ TEST_CASE("Query heads that share a key head", "[forward]") {
   }
 }
 
-TEST_CASE("Lengths at the edges of tiles", "[forward]") {
+TEST_CASE("Lengths at the edges of tiles", "[forward][tiles]") {
   const bool causal = GENERATE(false, true);
   const std::vector<int> edges{1, 15, 16, 17, 31, 33, 63, 64, 65, 127, 128, 129, 255, 257};
   Case c{.heads = 1, .queries = edges, .packed_queries = true, .packed_keys = true, .causal = causal};
@@ -70,7 +70,7 @@ TEST_CASE("Lengths at the edges of tiles", "[forward]") {
   check(c);
 }
 
-TEST_CASE("Causal masks, windows and chunks in both alignments", "[forward]") {
+TEST_CASE("Causal masks, windows and chunks in both alignments", "[forward][tiles]") {
   const Case base{
       .heads = 1, .queries = {200, 70, 190}, .keys = {200, 260, 45}, .top_left = GENERATE(false, true)};
   for (const auto& [left, right] : {std::pair{-1, 0},
@@ -138,7 +138,7 @@ TEST_CASE("A bias or a mask, broadcast along any axes", "[forward]") {
   }
 }
 
-TEST_CASE("Every score term at once", "[forward]") {
+TEST_CASE("Every score term at once", "[forward][tiles]") {
   Case c{.dtype = FATTN_F16,
          .heads = 4,
          .kv_heads = 2,

@@ -63,7 +63,7 @@ Case with_gaps(Case c) {
 
 }  // namespace
 
-TEST_CASE("A length out of range gives its sequence NaN", "[forward]") {
+TEST_CASE("A length out of range gives its sequence NaN", "[forward][tiles]") {
   const bool packed = GENERATE(false, true);
   const Case c{.queries = {70, 70, 9},
                .keys = {30, 80, 40},
@@ -110,7 +110,7 @@ TEST_CASE("A needed page outside the pool gives NaN", "[serving]") {
   check_middle_is_nan(c, FATTN_PAGE_TABLE, {1, 6}, INT32_MAX);
 }
 
-TEST_CASE("Pages behind the window may be gone", "[serving]") {
+TEST_CASE("Pages behind the window may be gone", "[serving][tiles]") {
   const int queries = GENERATE(1, 40);
   for (const int page_size : {1, 16}) {
     const auto free_old_pages = [&](Problem& p) {
@@ -126,7 +126,7 @@ TEST_CASE("Pages behind the window may be gone", "[serving]") {
   }
 }
 
-TEST_CASE("Junk cu_seqlens stay inside the tensors", "[forward]") {
+TEST_CASE("Junk cu_seqlens stay inside the tensors", "[forward][tiles]") {
   const Case c =
       with_gaps({.queries = {70, 3, 40, 9}, .packed_queries = true, .packed_keys = true, .causal = true});
   for (int round = 0; round < 8; ++round) check_survives(c, {FATTN_CU_SEQLENS_Q, FATTN_CU_SEQLENS_K}, round);

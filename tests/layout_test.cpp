@@ -28,7 +28,7 @@ TEST_CASE("Common head sizes", "[forward]") {
   check(with_head_size(size == 72 || size == 120 ? FATTN_F16 : FATTN_BF16, size, size));
 }
 
-TEST_CASE("A value head of another size", "[forward]") {
+TEST_CASE("A value head of another size", "[forward][tiles]") {
   check(with_head_size(FATTN_BF16, 192, 128));
   check(with_head_size(FATTN_BF16, 64, 56));
   check(with_head_size(FATTN_F16, 1, 59));
@@ -74,7 +74,7 @@ TEST_CASE("The layout does not change a bit of the result", "[forward]") {
   CHECK((result_bits(c, FATTN_OUT) == contiguous));
 }
 
-TEST_CASE("Any outer strides", "[forward]") {
+TEST_CASE("Any outer strides", "[forward][tiles]") {
   const Case base{.heads = 4, .kv_heads = 2, .queries = {70, 70}, .keys = {90, 90}, .causal = true};
   for (const Layout& layout : {Layout{.order = "1023"}, Layout{.order = "2103", .gap = 24, .offset = 8},
                                Layout{.reversed = "012"}}) {
@@ -99,7 +99,7 @@ TEST_CASE("Any layout without the alignment promise", "[forward]") {
   }
 }
 
-TEST_CASE("Offsets past 32 bits", "[forward][large]") {
+TEST_CASE("Offsets past 32 bits", "[forward][large][tiles]") {
   const fattn_role role = GENERATE(FATTN_Q, FATTN_K, FATTN_V, FATTN_OUT);
   Case c{.queries = {70, 70}};
   c.layouts[role] = {.far_stride = (int64_t{1} << 31) + 64};

@@ -25,7 +25,7 @@ TEST_CASE("The output does not drift", "[forward]") {
         [](Problem& p) { p.fill(FATTN_V, [&](Position at) { return 1 + std::abs(p.get(FATTN_V, at)); }); });
 }
 
-TEST_CASE("Scores far from zero", "[forward]") {
+TEST_CASE("Scores far from zero", "[forward][tiles]") {
   Case c = common_kernel(GENERATE(FATTN_F16, FATTN_BF16));
   c.queries = {70};
   c.keys = {200};
@@ -38,7 +38,7 @@ TEST_CASE("Scores far from zero", "[forward]") {
   }
 }
 
-TEST_CASE("Scores that climb or fall from block to block", "[forward]") {
+TEST_CASE("Scores that climb or fall from block to block", "[forward][tiles]") {
   Case c = common_kernel(GENERATE(FATTN_F16, FATTN_BF16));
   c.heads = 1;
   c.queries = {70};

@@ -120,6 +120,7 @@ Case draw_call(Random& random, Case c) {
   c.dlse = random.chance(0.3) && c.backward;
   c.dsinks = c.backward && c.sinks;
   if (c.dropout == 0) c.splits = random.pick({0, 0, 0, 1, 2, random.between(3, 128)});
+  if (c.bound_factor > 1) c.splits = std::min(c.splits, 2);  // the workspace is their product
   c.batch_invariant = random.chance(0.15) && c.splits == 0;
   c.infinite_poison = random.chance(0.3);
   c.seed = random.between(0, 999);

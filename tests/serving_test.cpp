@@ -41,7 +41,7 @@ Case fp8_decode(fattn_dtype dtype) {
 
 }  // namespace
 
-TEST_CASE("Any page size", "[serving]") {
+TEST_CASE("Any page size", "[serving][tiles]") {
   for (const int page_size : {1, 3, 16, 48, 64, 256, 1000}) {
     for (Case c : {decode(), mixed_batch()}) {
       c.page_size = page_size;
@@ -65,7 +65,7 @@ TEST_CASE("Pools in any layout", "[serving]") {
   }
 }
 
-TEST_CASE("Cache rows by index, and left pads", "[serving]") {
+TEST_CASE("Cache rows by index, and left pads", "[serving][tiles]") {
   for (const int page_size : {0, 16}) {
     for (Case c : {decode(), mixed_batch()}) {
       c.page_size = page_size;

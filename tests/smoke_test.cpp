@@ -13,6 +13,8 @@ TEST_CASE("Smoke: forward in bf16", "[smoke][forward]") {
          .packed_keys = true,
          .causal = true});
   check({.queries = {130}, .keys = {200}, .left = 70, .right = 9, .sinks = true});
+  // A small call never takes the large tile by itself.
+  check({.heads = 1, .head_dim = 128, .queries = {300}, .keys = {330}, .causal = true, .candidate = 0});
 }
 
 TEST_CASE("Smoke: forward in f16 with every score term", "[smoke][forward]") {

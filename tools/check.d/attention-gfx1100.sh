@@ -1,0 +1,6 @@
+# shellcheck shell=bash
+# Attention in depth on a simulated gfx1100.
+# shellcheck source=tools/scripts/attention_tests.sh
+source tools/scripts/attention_tests.sh
+
+in_depth gfx1100
