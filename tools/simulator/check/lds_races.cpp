@@ -150,10 +150,10 @@ void LdsRaces::explain(int wave, const LdsAccess& access) const {
       const u8 reader = reader_[address];
       const bool written = writer != kNobody && writer != kUnwritten && writer != self &&
                            (loads || writer != writer_mark(self, access));
-      if (checks_.waits && written && (writer & kInFlight) != 0) {
-        fail("missing wait: {} has a load to LDS address {:#x} in flight", name_of(writer), address);
-      }
-      if (checks_.lds_races && written && (writer & ~kInFlight) != self) {
+      const bool own = (writer & ~kInFlight) == self;
+      if (checks_.waits && written && own)
+        fail("missing wait: the wave's load to LDS address {:#x} may still be in flight", address);
+      if (checks_.lds_races && written && !own) {
         fail("LDS race: {} wrote address {:#x}, with no wait and barrier since", name_of(writer), address);
       }
       if (checks_.lds_races && !loads && reader != kNobody && reader != self) {

@@ -58,6 +58,9 @@ struct Options {
   Checks checks;
   u64 seed = 1;     // of the order in which workgroups and waves run
   int threads = 0;  // 0: one for each core
+  // A wave yields at a barrier or after this many instructions. Long turns are fast, and as unfair as the
+  // rules allow.
+  u64 turn = 1 << 16;
   Observer* observer = nullptr;
   std::optional<std::vector<u64>> workgroups;  // run only these, in this order; x counts fastest
 

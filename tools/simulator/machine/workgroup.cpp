@@ -7,9 +7,6 @@
 namespace fattn::sim {
 namespace {
 
-// A wave that meets no barrier yields after this many instructions, so that waves can poll one another.
-constexpr u64 kSlice = 1 << 16;
-
 // Large and finite in every float type, so that it differs from poison both when multiplied by 0 and in a
 // maximum.
 constexpr u32 kReplayFill = 0x70007000;
@@ -76,17 +73,18 @@ u64 Workgroup::run_once(u32 lds_fill, Journal::Mode mode) {
   u64 executed = 0;
   while (any(Wave::kRunning)) {
     std::shuffle(order.begin(), order.end(), random);
-    for (Wave* wave : order) executed += run_slice(*wave);
+    for (Wave* wave : order) executed += take_turn(*wave);
     if (!any(Wave::kRunning) && any(Wave::kAtBarrier)) pass_barrier();
   }
   return executed;
 }
 
-u64 Workgroup::run_slice(Wave& wave) {
+u64 Workgroup::take_turn(Wave& wave) {
+  const u64 turn = dispatch.options.turn;
   const Instruction* instruction = nullptr;
   u64 executed = 0;
   try {
-    for (; wave.state == Wave::kRunning && executed < kSlice; ++executed) {
+    for (; wave.state == Wave::kRunning && executed < turn; ++executed) {
       instruction = wave.next++;
       const u64 exec = wave.exec();
       wave.lds_accesses = 0;

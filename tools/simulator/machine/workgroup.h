@@ -33,7 +33,7 @@ class Workgroup {
 
  private:
   u64 run_once(u32 lds_fill, Journal::Mode mode);
-  u64 run_slice(Wave& wave);
+  u64 take_turn(Wave& wave);
   void track(Wave& wave, const Instruction& instruction);
   void pass_barrier();
   [[noreturn]] void report(const Wave& wave, const Instruction& instruction, std::string_view problem) const;
