@@ -8,6 +8,6 @@ if(SKBUILD)
   # A wheel holds no symbolic links, so the library goes by its plain name.
   set_property(TARGET fattn PROPERTY VERSION)
   set_property(TARGET fattn PROPERTY SOVERSION)
-  set_target_properties(fattn_cli fattn_xla PROPERTIES INSTALL_RPATH $ORIGIN)
+  set_target_properties(fattn_xla PROPERTIES INSTALL_RPATH $ORIGIN)
   install(TARGETS fattn fattn_cli fattn_xla DESTINATION fattn/native COMPONENT python)
 endif()

@@ -15,9 +15,10 @@ _PLAIN = (torch.Tensor, torch.nn.Parameter)
 
 def encode_settings(settings: Settings) -> tuple[str, list[float], list[int]]:
     """As arguments of a custom op. Integers stay symbolic, so a changing length needs no new graph."""
-    reals = {name: value for name, value in settings.items() if isinstance(value, float)}
-    integers = {name: int(value) for name, value in settings.items() if name not in reals}
-    return " ".join([*reals, *integers]), list(reals.values()), list(integers.values())
+    reals = [name for name in settings if isinstance(settings[name], float)]
+    integers = [name for name in settings if name not in reals]
+    names = " ".join(reals + integers)
+    return names, [settings[name] for name in reals], [int(settings[name]) for name in integers]
 
 
 def decode_settings(names: str, reals: Sequence[float], integers: Sequence[int]) -> Settings:

@@ -88,7 +88,7 @@ def test_compile_serves_every_length_with_one_graph(backend):
 
     torch.compiler.reset()
     compiled = torch.compile(layer, backend=backend, fullgraph=True, dynamic=True)
-    for lengths, stance in (((7, 23), "default"), ((20, 5, 9), "fail_on_recompile")):
+    for lengths, stance in (((7, 1, 22), "default"), ((20, 5, 9, 6), "fail_on_recompile")):
         packed, at = randn(sum(lengths), 3, 2, 64, grad=True), starts(*lengths)
         with torch.compiler.set_stance(stance):
             found = compiled(packed, at, max(lengths))

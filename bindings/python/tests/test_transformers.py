@@ -88,6 +88,7 @@ def test_flash_attention_2(monkeypatch):
     if not torch.cuda.is_available():
         # transformers also wants a GPU that PyTorch can see. The rest of its checks run as they are.
         monkeypatch.setattr(transformers.utils.import_utils, "is_torch_cuda_available", lambda: True)
+        transformers.utils.is_flash_attn_2_available.cache_clear()
         requirements = transformers.modeling_flash_attention_utils.FLASH_ATTENTION_COMPATIBILITY_MATRIX[2]
         monkeypatch.setitem(requirements, "supported_devices", ((lambda: True, "cpu"),))
     model, batch = small_model("mistral", torch.float16), left_padded()

@@ -81,7 +81,7 @@ def call(settings: Settings, inputs: Arrays, wanted: tuple[str, ...], out_dtype:
         outputs = jax.ffi.ffi_call("fattn", [*results.values(), workspace])(
             *inputs.values(), key=np.int64(key)
         )
-        return dict(zip(wanted, outputs[:-1], strict=True))
+        return _vary_as(dict(zip(wanted, outputs[:-1], strict=True)), inputs)
 
     @run.def_vmap
     def run_mapped(count: int, mapped: list[dict[str, bool]], inputs: Arrays) -> Any:
@@ -111,10 +111,16 @@ def _fold(name: str, array: jax.Array, is_mapped: bool, count: int, batch: int) 
     return jnp.broadcast_to(stacked, (count, batch, *shape[1:])).reshape(count * batch, *shape[1:])
 
 
-def vary_together(arrays: Arrays) -> Arrays:
-    """Under shard_map, marks each array as differing along every mesh axis that any of them does.
+def _vary_as(arrays: Arrays, others: Arrays) -> Arrays:
+    """Under shard_map, marks the arrays as differing along every mesh axis that any of the others does.
 
-    A replicated input's gradient is then summed over those axes. XLA removes the selects.
+    JAX takes a custom call's results for replicated. Its own way to say otherwise changes between releases;
+    a select works in all, and XLA removes it.
     """
-    never = functools.reduce(jnp.logical_or, [jnp.any(array.ravel()[:0]) for array in arrays.values()])
+    never = functools.reduce(jnp.logical_or, [jnp.any(array.ravel()[:0]) for array in others.values()])
     return {name: jnp.where(never, array, array) for name, array in arrays.items()}
+
+
+def vary_together(inputs: Arrays) -> Arrays:
+    """Makes shard_map sum the gradient of an input that is replicated while others are not."""
+    return _vary_as(inputs, inputs)
