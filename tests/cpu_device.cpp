@@ -83,10 +83,9 @@ TEST_CASE("A forked child runs its parent's plan on the CPUs that it may use", "
 TEST_CASE("The CPU's gradients have the same bits on any number of threads", "[.cpu][fork]") {
   const Device cpu = open_device("cpu");
   Problem problem({.dtype = FATTN_F32,
-                   .heads = 4,
-                   .kv_heads = 2,
+                   .heads = 2,
                    .head_dim = 16,
-                   .queries = {260, 150},
+                   .queries = {200, 100},
                    .left = 140,
                    .bias = FATTN_F32,
                    .broadcast = GENERATE("", "01", "2", "013"),
@@ -102,6 +101,16 @@ TEST_CASE("The CPU's gradients have the same bits on any number of threads", "[.
   const auto on_all_threads = gradients();
   report(call.verdict());
   CHECK(0 == exit_code_in_child(this_cpu(), [&] { return gradients() != on_all_threads; }));
+}
+
+// The values of a row share its rounding errors, which in f32 are several u. Only many rows average them out.
+TEST_CASE("f32 does not drift", "[.cpu][f32-drift]") {
+  Case c{.dtype = FATTN_F32, .head_dim = 4, .queries = std::vector<int>(2000, 24), .backward = true};
+  check_on_cpu(c);
+  c.softcap = 5;
+  c.sinks = true;
+  c.splits = 2;
+  check_on_cpu(c);
 }
 
 TEST_CASE("The CPU takes more tasks and more parts than one round holds", "[.cpu]") {

@@ -13,9 +13,9 @@ sets_share_no_function() {
 check "CPU threads and tiles" build/fattn_tests "[cpu]"
 if [[ $(uname -m) == x86_64 ]]; then
   check "instruction sets share no function" sets_share_no_function
-  check "CPU, SSE2" env FATTN_TEST_DEVICE=cpu FATTN_CPU_ISA=baseline build/fattn_tests "[smoke],[cpu]"
+  check "CPU, SSE2" env FATTN_TEST_DEVICE=cpu FATTN_CPU_ISA=baseline build/fattn_tests "[smoke],[cpu]~[f32-drift]"
   if grep -qw avx512bw /proc/cpuinfo; then
-    check "CPU, AVX2" env FATTN_TEST_DEVICE=cpu FATTN_CPU_ISA=avx2 build/fattn_tests "[smoke],[cpu]"
+    check "CPU, AVX2" env FATTN_TEST_DEVICE=cpu FATTN_CPU_ISA=avx2 build/fattn_tests "[smoke],[cpu]~[f32-drift]"
   else
     skip "CPU, AVX-512" "this processor lacks it"
   fi

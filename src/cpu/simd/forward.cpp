@@ -24,9 +24,11 @@ void finish_row(const ForwardCall& call, const Sequence& s, const Tile& tile, in
                 float sum, float* values) {
   const AttentionParams& p = call.params;
   const Row row = tile.row(p, index);
-  Normalizer normalizer = Normalizer::of(sum, largest);
-  if (p.sinks) normalizer = normalizer.with_sink(p.sinks.at<float>(row.head));
-  const float factor = normalizer.factor * read_descale(p.value_descale, s.index, tile.kv_head);
+  // The sink joins as one more part. It does not go through the row's LSE, whose rounding would show in f32.
+  const float sink = p.sinks ? p.sinks.at<float>(row.head) : -infinity();
+  const float top = greater(largest, sink), own = p.sinks ? part_weight(largest, top) : 1;
+  const Normalizer normalizer = Normalizer::of(sum * own + part_weight(sink, top), top);
+  const float factor = normalizer.factor * own * read_descale(p.value_descale, s.index, tile.kv_head);
   for (int c = 0; c < p.value_dim; c += kLanes)
     store(values + c, sum == 0 ? Floats(0) : load(values + c) * factor);
   output_of(call).write(query_address(p.out, s, row), values);

@@ -25,13 +25,16 @@ FATTN_INLINE void store(float* to, Floats value) { value.store_unaligned(to); }
 FATTN_INLINE Floats exponential(Floats x) {
   const Floats rounder(0x1.8p23f + 127);  // adding it leaves the biased exponent in the low bits
   const Floats shifted = xsimd::fma(x, Floats(kLog2E), rounder);
-  const Floats f = xsimd::fms(x, Floats(kLog2E), shifted - rounder);
-  Floats power = xsimd::fma(Floats(1.535336188319500e-4f), f, Floats(1.339887440266574e-3f));
-  power = xsimd::fma(power, f, Floats(9.618437357674640e-3f));
-  power = xsimd::fma(power, f, Floats(5.550332471162809e-2f));
-  power = xsimd::fma(power, f, Floats(2.402264791363012e-1f));
-  power = xsimd::fma(power, f, Floats(6.931472028550421e-1f));
-  power = xsimd::fma(power, f, Floats(1));
+  const Floats exponent = shifted - rounder;
+  // ln 2 comes in two pieces: its rounding to one float would make every weight drift.
+  const Floats rest =
+      xsimd::fnma(exponent, Floats(1.42860682e-6f), xsimd::fnma(exponent, Floats(0x1.62e4p-1f), x));
+  Floats power = xsimd::fma(Floats(0.00137448148f), rest, Floats(0.00836896151f));
+  power = xsimd::fma(power, rest, Floats(0.0416696556f));
+  power = xsimd::fma(power, rest, Floats(0.166665182f));
+  power = xsimd::fma(power, rest, Floats(0.499999881f));
+  power = xsimd::fma(power, rest, Floats(1));
+  power = xsimd::fma(power, rest, Floats(1));
   power *= xsimd::bitwise_cast<float>(xsimd::bitwise_cast<int>(shifted) << 23);
   return xsimd::bitwise_andnot(power, xsimd::bitwise_cast(x < Floats(-87)));
 }

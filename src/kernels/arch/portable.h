@@ -95,6 +95,15 @@ FATTN_INLINE float fast_reciprocal(float x) { return 1 / x; }
 FATTN_INLINE float fast_rsqrt(float x) { return 1 / __builtin_sqrtf(x); }
 #endif
 
+// The host also serves f32, in which the rounding of kLog2E and kLn2 would show as drift.
+#if defined(FATTN_AMD) || defined(FATTN_NVIDIA)
+FATTN_INLINE float fast_exp(float x) { return fast_exp2(x * kLog2E); }
+FATTN_INLINE float fast_log(float x) { return fast_log2(x) * kLn2; }
+#else
+FATTN_INLINE float fast_exp(float x) { return __builtin_expf(x); }
+FATTN_INLINE float fast_log(float x) { return __builtin_logf(x); }
+#endif
+
 // max_number and min_number return the other argument when one is NaN.
 #ifdef FATTN_NVIDIA
 FATTN_INLINE float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }

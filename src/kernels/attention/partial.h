@@ -11,7 +11,7 @@ FATTN_INLINE bool is_empty_part(float lse) { return magnitude(lse) == infinity()
 
 // The weight of a part beside the largest LSE of all the parts.
 FATTN_INLINE float part_weight(float lse, float largest) {
-  return is_empty_part(lse) ? 0 : fast_exp2((lse - largest) * kLog2E);
+  return is_empty_part(lse) ? 0 : fast_exp(lse - largest);
 }
 
 // What turns a weighted sum of values into the output.
@@ -21,7 +21,7 @@ struct Normalizer {
   // The denominator is sum * exp(offset). A sum of 0 is a query that saw no key.
   FATTN_INLINE static Normalizer of(float sum, float offset) {
     if (sum == 0) return {0, -infinity()};
-    return {fast_reciprocal(sum), multiply_add(fast_log2(sum), kLn2, offset)};
+    return {fast_reciprocal(sum), fast_log(sum) + offset};
   }
 
   // A sink is one more part, whose output is 0.
