@@ -18,7 +18,8 @@ constexpr int kPlannersChoice = -1;
 
 struct Measurement {
   int candidate;
-  double seconds = 0, error = 0;
+  double seconds = 0;
+  std::optional<double> error;
   std::string plan, fault;
 };
 
@@ -61,6 +62,8 @@ class Session {
     }
     batch.compile_ahead();
     const std::string product = device_->card ? device_->card->facts().product : "host";
+    // Our simulator says so in the device's name when it runs only some workgroups.
+    checks_results_ = !product.ends_with("; sampled");
     report = {{"device", device_->name}, {"product", product},  {"target", device_->target.name},
               {"dtype", options.dtype},  {"repeats", repeats_}, {"results", Json::array()}};
     if (json) return;
@@ -113,11 +116,12 @@ class Session {
     if (backward) pass(false)();
     pass(backward)();
     result.seconds = stopwatch_.median_seconds(repeats_, pass(backward));
-    result.error = data.relative_error();
     result.plan = fattn_plan_describe(plan);
+    if (!checks_results_) return;
+    result.error = data.relative_error();
     // Right results are near one unit roundoff; the floor allows for f32 sums over long rows.
     const double limit = std::max(4 * harness::unit_roundoff(workload.dtype), 1e-4);
-    if (!(result.error <= limit))
+    if (!(*result.error <= limit))
       result.fault = fmt::format("wrong result: the error may reach {:.1e}", limit);
   }
 
@@ -127,18 +131,16 @@ class Session {
     const std::string tile = m.candidate == kPlannersChoice ? "auto" : std::to_string(m.candidate);
     Json row = {{"workload", workload.name}, {"candidate", m.candidate}, {"tokens", workload.total_keys()}};
     if (m.seconds > 0) {
-      row.update({{"us", m.seconds * 1e6},
-                  {"tflops", tflops},
-                  {"gbps", gigabytes},
-                  {"error", m.error},
-                  {"plan", m.plan}});
+      row.update({{"us", m.seconds * 1e6}, {"tflops", tflops}, {"gbps", gigabytes}, {"plan", m.plan}});
     }
+    if (m.error) row["error"] = *m.error;
     if (!m.fault.empty()) row["fault"] = m.fault;
     report["results"].push_back(row);
     if (json_) return;
-    const std::string figures = m.seconds > 0 ? fmt::format("{:>10.1f} {:>8.4g} {:>7.0f} {:>8.1e}",
-                                                            m.seconds * 1e6, tflops, gigabytes, m.error)
-                                              : "";
+    const std::string figures =
+        m.seconds > 0 ? fmt::format("{:>10.1f} {:>8.4g} {:>7.0f} {:>8}", m.seconds * 1e6, tflops, gigabytes,
+                                    m.error ? fmt::format("{:.1e}", *m.error) : "-")
+                      : "";
     const size_t choice = m.plan.find('\n') + 1;  // the first line repeats the shape
     fmt::print(
         "{:<24} {:>4} {}  {}\n", workload.name, tile, figures,
@@ -150,7 +152,7 @@ class Session {
   Stopwatch stopwatch_;
   std::vector<std::string> candidates_;
   int repeats_;
-  bool json_, succeeded_ = true;
+  bool json_, succeeded_ = true, checks_results_ = true;
 };
 
 }  // namespace

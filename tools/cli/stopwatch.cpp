@@ -28,7 +28,7 @@ std::vector<double> device_times(Card& card, const harness::Buffer& evictor, int
   std::vector<void*> events(size_t{2} * repeats);
   for (void*& event : events) event = card.create_event();
   for (size_t i = 0; i < events.size(); i += 2) {
-    card.fill_zero(evictor.data(), evictor.size(), nullptr);
+    if (evictor.size() > 0) card.fill_zero(evictor.data(), evictor.size(), nullptr);
     card.record(events[i], nullptr);
     work();
     card.record(events[i + 1], nullptr);
@@ -43,7 +43,8 @@ std::vector<double> device_times(Card& card, const harness::Buffer& evictor, int
 }  // namespace
 
 Stopwatch::Stopwatch(fattn_device* device) : device_(device) {
-  if (device->card)
+  // The simulator's model starts every launch with empty caches.
+  if (device->card && !device->card->facts().product.starts_with("Simulated"))
     evictor_ = {device, static_cast<size_t>(std::max(kLastLevelBytes, 2 * device->target.l2_bytes))};
 }
 

@@ -22,9 +22,14 @@ target_link_libraries(fattn_simulator PUBLIC fattn_fmt Threads::Threads PRIVATE 
 target_compile_options(fattn_simulator PRIVATE -march=x86-64-v3 -ftree-vectorize -ffp-contract=off -fno-math-errno
                        -fno-trapping-math -fno-strict-aliasing)
 
+file(GLOB sources CONFIGURE_DEPENDS timing/*.cpp)
+add_library(fattn_simulator_timing STATIC ${sources})
+target_link_libraries(fattn_simulator_timing PUBLIC fattn_simulator)
+target_compile_options(fattn_simulator_timing PRIVATE -march=x86-64-v3)
+
 file(GLOB sources CONFIGURE_DEPENDS hip/*.cpp)
 add_library(fattn_simulator_hip SHARED ${sources})
-target_link_libraries(fattn_simulator_hip PRIVATE fattn_simulator)
+target_link_libraries(fattn_simulator_hip PRIVATE fattn_simulator_timing)
 target_compile_options(fattn_simulator_hip PRIVATE -O1)
 target_link_options(fattn_simulator_hip PRIVATE LINKER:-z,nodelete
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/hip/exports.map)

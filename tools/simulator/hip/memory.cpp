@@ -54,10 +54,12 @@ void copy(Runtime& runtime, void* to, const void* from, size_t bytes, CopyKind k
   if (bytes == 0) return;
   const Allocation* target = allocation_of(runtime, to, bytes);
   const Allocation* source = allocation_of(runtime, from, bytes);
-  runtime.submit(stream, [=, target = watch(target), source = watch(source)] {
+  const timing::Card card = runtime.devices[runtime.stream(stream)->device].card();
+  runtime.submit(stream, [=, &runtime, target = watch(target), source = watch(source)] {
     if (target.expired() || source.expired()) fail("a copy names memory that has been freed");
     std::memmove(to, from, bytes);
-    return 0.0;
+    runtime.clock.forget();
+    return timing::streaming_seconds(card, 2 * bytes);
   });
   // A copy to or from pageable memory is finished when the call returns.
   const bool pageable = target == nullptr || source == nullptr;
@@ -68,10 +70,11 @@ void fill(Runtime& runtime, void* to, int value, size_t bytes, Stream* stream) {
   if (bytes == 0) return;
   const Allocation* target = allocation_of(runtime, to, bytes);
   require(target != nullptr);
+  const timing::Card card = runtime.devices[runtime.stream(stream)->device].card();
   runtime.submit(stream, [=, target = watch(target)] {
     if (target.expired()) fail("a memset names memory that has been freed");
     std::memset(to, value, bytes);
-    return 0.0;
+    return timing::streaming_seconds(card, bytes);
   });
 }
 

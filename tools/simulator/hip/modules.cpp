@@ -1,6 +1,5 @@
 // Code objects and launches.
 
-#include <chrono>
 #include <cstring>
 
 #include "hip/runtime.h"
@@ -48,10 +47,9 @@ double execute(Runtime& runtime, Launch launch, int device) {
     if (allocation.device == device || allocation.device < 0)
       launch.memory.push_back(allocation.mapping->region());
   }
-  const auto start = std::chrono::steady_clock::now();
-  run(launch, runtime.options);
+  const double seconds = runtime.clock.run(launch, runtime.devices[device].card(), runtime.options);
   ++runtime.options.seed;
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return seconds;
 }
 
 }  // namespace
@@ -75,6 +73,7 @@ FATTN_SIM_EXPORT Error hipModuleUnload(Module* module) {
   return call([&](Runtime& runtime) {
     runtime.forbid_during_capture();
     runtime.synchronize_device(modules[module]->device);
+    runtime.clock.forget();
     modules.remove(module);
   });
 }

@@ -196,7 +196,8 @@ FATTN_SIM_EXPORT Error hipGetDevicePropertiesR0600(DeviceProperties* properties,
                    .wave_size = device.target->wave_size(),
                    .max_threads = 1024,
                    .compute_units = device.compute_units};
-    fmt::format("Simulated {}", device.target->processor).copy(properties->name, sizeof properties->name - 1);
+    fmt::format("Simulated {}; {}", device.target->processor, runtime.clock.notice(device.card()))
+        .copy(properties->name, sizeof properties->name - 1);
     device.arch.copy(properties->arch, sizeof properties->arch - 1);
   });
 }

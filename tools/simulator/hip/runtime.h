@@ -9,6 +9,7 @@
 
 #include "hip/api.h"
 #include "machine/launch.h"
+#include "timing/clock.h"
 
 #define FATTN_SIM_EXPORT extern "C" __attribute__((visibility("default")))
 
@@ -79,12 +80,15 @@ struct Device {
   int compute_units;
   u64 memory_bytes, allocated = 0;
   std::shared_ptr<Stream> null_stream;
+
+  timing::Card card() const { return timing::card_for(*target, compute_units); }
 };
 
 struct Runtime {
   Runtime();  // from the FATTN_SIM_* variables
 
   Options options;
+  timing::Clock clock;
   int hip_major;
   std::vector<Device> devices;
   std::map<u64, Allocation> allocations;

@@ -168,6 +168,7 @@ FATTN_SIM_EXPORT Error hipEventRecord(Event* handle, Stream* stream) {
       event = {event.timed, target, target->captured, nullptr, target->capture};
       return;
     }
+    if (event.timed) runtime.clock.start();
     const auto time = std::make_shared<double>();
     runtime.submit(stream, [time, clock = &target->clock] {
       *time = *clock;

@@ -1,0 +1,146 @@
+#include "timing/scout.h"
+
+#include <algorithm>
+#include <bit>
+#include <bitset>
+
+namespace fattn::sim::timing {
+namespace {
+
+constexpr u32 kLongestPath = 1 << 26;
+
+using Registers = std::bitset<kRegisters>;
+
+struct Node {
+  Registers reads, writes;
+  Registers replaces;  // the writes that leave nothing of the earlier value
+  std::vector<size_t> successors;
+};
+
+std::vector<Node> flow_graph(const Program& program) {
+  std::vector<Node> nodes(program.instructions.size());
+  int narrowed = 0;  // how many changes to EXEC have yet to be undone, going by the order of the text
+  for (size_t i = 0; i + 1 < nodes.size(); ++i) {
+    const Instruction& instruction = program.instructions[i];
+    Node& node = nodes[i];
+    instruction.reads.for_each([&](int reg) { node.reads.set(reg); });
+    instruction.writes.for_each([&](int reg) { node.writes.set(reg); });
+    const std::string_view name = instruction.mnemonic;
+    if (name.starts_with("s_and_saveexec") || name.starts_with("v_cmpx")) ++narrowed;
+    if (name.starts_with("s_or_b") && node.writes[kExec]) narrowed = std::max(narrowed - 1, 0);
+    const bool partial =
+        name.starts_with("v_writelane") || (narrowed > 0 && (node.writes >> kFirstVgpr).any());
+    if (!partial) node.replaces = node.writes;
+    const bool conditional = name.starts_with("s_cbranch");
+    if (conditional || instruction.unit != Unit::kBranch) node.successors.push_back(i + 1);
+    if (conditional || name == "s_branch") {
+      const u32 target = instruction.offset + 4 + 4 * static_cast<i16>(instruction.first_word);
+      node.successors.push_back(&program.at(target) - program.instructions.data());
+    }
+  }
+  return nodes;
+}
+
+bool reads_memory(const Instruction& instruction) {
+  return instruction.unit == Unit::kVectorMemory && instruction.transfer == Transfer::kLoad;
+}
+
+// The instructions that one wave alone cannot compute, or only by multiplying matrices. EXEC is exempt:
+// skipping both the instruction that narrows it and the one that restores it leaves it right.
+std::vector<bool> find_unknowable(const Program& program, const std::vector<Node>& nodes) {
+  std::vector<Registers> unknown(nodes.size());
+  std::vector<bool> unknowable(nodes.size());
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      const Instruction& instruction = program.instructions[i];
+      const bool shared = instruction.transfer != Transfer::kNone && !reads_memory(instruction) &&
+                          instruction.unit != Unit::kScalarMemory;
+      unknowable[i] = shared || instruction.unit == Unit::kMatrix || (unknown[i] & nodes[i].reads).any();
+      Registers after = unknowable[i] ? unknown[i] | nodes[i].writes : unknown[i] & ~nodes[i].writes;
+      after.reset(kExec).reset(kExec + 1);
+      for (const size_t next : nodes[i].successors) {
+        changed |= next <= i && (after & ~unknown[next]).any();
+        unknown[next] |= after;
+      }
+    }
+  }
+  return unknowable;
+}
+
+// The instructions whose results reach a root.
+std::vector<bool> find_feeders(const std::vector<Node>& nodes, const std::vector<bool>& roots,
+                               const std::vector<bool>& unknowable) {
+  std::vector<Registers> live(nodes.size());
+  std::vector<bool> feeds(nodes.size());
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (size_t i = nodes.size(); i-- > 0;) {
+      Registers wanted;
+      wanted.set(kExec).set(kExec + 1);
+      for (const size_t next : nodes[i].successors) wanted |= live[next];
+      feeds[i] = !unknowable[i] && (wanted & nodes[i].writes).any();
+      wanted &= ~nodes[i].replaces;
+      if (feeds[i] || roots[i]) wanted |= nodes[i].reads;
+      changed |= wanted != live[i];
+      live[i] = wanted;
+    }
+  }
+  return feeds;
+}
+
+}  // namespace
+
+Scout::Scout(const Launch& launch, Goal goal)
+    : goal_(goal),
+      options_{.checks = Checks::parse("none")},
+      dispatch_(launch, options_),
+      group_(dispatch_),
+      wave_(std::make_unique<Wave>(&group_, 0, launch.kernel->wave_size)) {
+  const Program& program = dispatch_.program;
+  const std::vector<Node> nodes = flow_graph(program);
+  const std::vector<bool> unknowable = find_unknowable(program, nodes);
+  std::vector<bool> roots(nodes.size());
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const Instruction& instruction = program.instructions[i];
+    roots[i] = !unknowable[i] && (instruction.unit == Unit::kBranch || i + 1 == nodes.size() ||
+                                  (goal == Goal::kAddresses && reads_memory(instruction)));
+  }
+  needs_values_ = find_feeders(nodes, roots, unknowable);
+  next_needed_.resize(nodes.size());
+  for (size_t i = nodes.size(); i-- > 0;)
+    next_needed_[i] = roots[i] || needs_values_[i] ? i : next_needed_[i + 1];
+}
+
+std::optional<Scout::Path> Scout::follow(u64 workgroup) {
+  const Instruction* first = dispatch_.program.instructions.data();
+  Wave& wave = *wave_;
+  dispatch_.start(wave, workgroup);
+  Path path;
+  try {
+    for (; wave.state == Wave::kRunning; ++path.effort) {
+      const u32 index = next_needed_[wave.next - first];
+      path.length += first + index + 1 - wave.next;
+      if (path.length > kLongestPath) return std::nullopt;
+      wave.next = first + index + 1;
+      wave.lds_accesses = 0;
+      wave.accessed_global = false;
+      if (!reads_memory(first[index])) {
+        first[index].execute(wave);
+        continue;
+      }
+      const u64 exec = wave.exec();
+      if (!needs_values_[index]) wave.write(Operand::scalar(kExec, 2), exec & -exec);
+      first[index].execute(wave);
+      wave.write(Operand::scalar(kExec, 2), exec);
+      if (const GlobalAccess& access = wave.global;
+          goal_ == Goal::kAddresses && wave.accessed_global && access.lanes != 0) {
+        path.loads.push_back(
+            {index, path.length, access.bytes * std::popcount(exec), access.address[*Lanes(access.lanes)]});
+      }
+    }
+  } catch (const Fault&) {
+    return std::nullopt;
+  }
+  return path;
+}
+
+}  // namespace fattn::sim::timing
