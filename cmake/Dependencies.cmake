@@ -30,7 +30,8 @@ endfunction()
 
 fattn_header_library(fattn_fmt fmt/format.h fmtlib/fmt 11.2.0 include)
 fattn_header_library(fattn_xxhash xxhash.h Cyan4973/xxHash v0.8.3 .)
-fattn_header_library(fattn_xsimd xsimd/xsimd.hpp xtensor-stack/xsimd 14.2.0 include)
+# This header came with xsimd 14, so an older copy is passed over.
+fattn_header_library(fattn_xsimd xsimd/arch/xsimd_common.hpp xtensor-stack/xsimd 14.2.0 include)
 fattn_header_library(fattn_json nlohmann/json.hpp nlohmann/json v3.12.0 include)
 if(FATTN_BUILD_CLI)
   fattn_header_library(fattn_cli11 CLI/CLI.hpp CLIUtils/CLI11 v2.5.0 include)

@@ -1,4 +1,4 @@
-# fattn_tests (tests/*.cpp) sees only the C ABI. fattn_unit_tests (tests/unit/*.cpp) sees the internals.
+# fattn_tests (tests/*.cpp) sees only the C ABI. The others see the internals.
 
 FetchContent_Declare(Catch2 URL https://github.com/catchorg/Catch2/archive/refs/tags/v3.8.1.tar.gz
                      DOWNLOAD_EXTRACT_TIMESTAMP OFF FIND_PACKAGE_ARGS 3 GLOBAL)
@@ -18,3 +18,12 @@ endfunction()
 
 fattn_add_tests(fattn_tests tests/*.cpp $<TARGET_NAME_IF_EXISTS:fattn_harness> fattn)
 fattn_add_tests(fattn_unit_tests tests/unit/*.cpp fattn_core fattn_json)
+if(FATTN_BUILD_CLI)
+  fattn_add_tests(fattn_host_tests tests/host/*.cpp fattn_commands fattn_api)
+  # These link only with Clang; tools/check.d/full/fuzz.sh builds them.
+  foreach(name abi cache_entry manifest)
+    add_executable(fuzz_${name} EXCLUDE_FROM_ALL tests/fuzz/${name}.cpp)
+    target_link_libraries(fuzz_${name} PRIVATE fattn_commands fattn_api)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+endif()

@@ -7,6 +7,8 @@ target_link_libraries(fattn_commands PUBLIC fattn_harness fattn_api fattn_json)
 add_executable(fattn_cli main.cpp)
 target_link_libraries(fattn_cli PRIVATE fattn_commands fattn_api fattn_cli11)
 set_target_properties(fattn_cli PROPERTIES OUTPUT_NAME fattn)
+# Ninja reads the name `fattn` as this file, so asking for it must build the library too.
+add_dependencies(fattn_cli fattn)
 install(TARGETS fattn_cli)
 
 # Nothing here is hot, and optimising the JSON and option parsers would double the time of a source install.

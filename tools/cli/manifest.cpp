@@ -21,6 +21,13 @@ class PlanReader {
       read_attention();
     } else if (operation == "merge") {
       create(fattn_merge_create, "value_dim");
+    } else if (operation == "layer_norm" || operation == "rms_norm") {
+      create(operation == "rms_norm" ? fattn_rms_norm_create : fattn_layer_norm_create, "hidden_size");
+      number("epsilon", fattn_norm_set_epsilon);
+      flag("zero_centered", fattn_norm_set_zero_centered);
+    } else if (operation == "rotary") {
+      create(fattn_rotary_create, "head_dim");
+      flag("conjugate", fattn_rotary_set_conjugate);
     } else {
       field->refuse("expected attention, merge, layer_norm, rms_norm or rotary");
     }

@@ -1,0 +1,15 @@
+# shellcheck shell=bash disable=SC2154
+# The C boundary, the JIT, the cache, the fattn command and warmed deployments.
+
+declarations_agree() { c++ -std=c++20 -fsyntax-only -Iinclude -Isrc "$@"; }
+
+check "HIP declarations against the real header" \
+  declarations_agree -D__HIP_PLATFORM_AMD__ -isystem "$toolchains/rocm7/include" tests/headers/hip.cpp
+cuda_include=${CUDA_HOME:-/usr/local/cuda}/include
+if [[ -f $cuda_include/cuda.h ]]; then
+  check "CUDA declarations against the real header" declarations_agree -isystem "$cuda_include" tests/headers/cuda.cpp
+else
+  skip "CUDA declarations against the real header" "no cuda.h in $cuda_include"
+fi
+check "host library" tools/simulate gfx942,gfx1100 build/fattn_host_tests
+check "command, cache and deployment" build/venv/bin/python -m pytest tests/deployment -m "not slow"
