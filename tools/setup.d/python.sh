@@ -14,6 +14,7 @@ make_python() {
 once python "${conda_specs[*]} $(<"$requirements")" make_python
 [[ -x $root/build/venv/bin/python ]] ||
   "$toolchains/python/bin/python" -m venv --without-pip --system-site-packages "$root/build/venv"
+ln -sf "$toolchains/python/bin/ruff" "$root/build/venv/bin"
 
 # An editable install by hand, because pip's would build the library a second time.
 site=$("$root/build/venv/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')

@@ -1,4 +1,4 @@
-"""Embeds sentences with all-MiniLM-L6-v2 as one packed batch, every attention call in libfattn.
+"""Embeds sentences with all-MiniLM-L6-v2 as one packed batch, its layers' attention and norms in libfattn.
 
 The embeddings are checked against the stock model's. --capture saves each layer's Q, K and V, which --replay
 runs on a machine that cannot download the model.
@@ -39,6 +39,11 @@ def attend(qkv: Tensor, starts: Tensor) -> Tensor:
     return out.float()
 
 
+def add_and_norm(block: Any, hidden: Tensor, residual: Tensor) -> Any:
+    norm = block.LayerNorm
+    return fattn.layer_norm(block.dense(hidden), norm.weight, norm.bias, residual, eps=norm.eps)
+
+
 def embed(model: Any, tokens: list[list[int]]) -> tuple[Tensor, dict[str, Tensor]]:
     """Mean-pooled embeddings with no padding anywhere, and the inputs of every attention call."""
     lengths = [len(ids) for ids in tokens]
@@ -52,8 +57,8 @@ def embed(model: Any, tokens: list[list[int]]) -> tuple[Tensor, dict[str, Tensor
         qkv = torch.stack([own.query(hidden), own.key(hidden), own.value(hidden)], dim=1)
         qkv = qkv.unflatten(-1, (model.config.num_attention_heads, -1))
         captured.append(qkv.half())
-        hidden = layer.attention.output(attend(qkv, starts).flatten(1), hidden)
-        hidden = layer.output(layer.intermediate(hidden), hidden)
+        hidden = add_and_norm(layer.attention.output, attend(qkv, starts).flatten(1), hidden)
+        hidden = add_and_norm(layer.output, layer.intermediate(hidden), hidden)
     pooled = torch.stack([sentence.mean(0) for sentence in hidden.split(lengths)])
     return pooled, {"starts": starts, "layers": torch.stack(captured)}
 

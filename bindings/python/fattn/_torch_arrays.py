@@ -13,12 +13,12 @@ _PLATFORM = "hip" if torch.version.hip else "cuda"
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 
 
-def encode_settings(settings: Settings) -> tuple[str, list[float], list[int]]:
+def encode_settings(settings: Settings) -> tuple[str, list[float], list[Any]]:
     """As arguments of a custom op. Integers stay symbolic, so a changing length needs no new graph."""
     reals = [name for name in settings if isinstance(settings[name], float)]
     integers = [name for name in settings if name not in reals]
     names = " ".join(reals + integers)
-    return names, [settings[name] for name in reals], [int(settings[name]) for name in integers]
+    return names, [settings[name] for name in reals], [settings[name] for name in integers]
 
 
 def decode_settings(names: str, reals: Sequence[float], integers: Sequence[int]) -> Settings:
