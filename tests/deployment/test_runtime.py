@@ -36,7 +36,7 @@ def test_a_compiler_too_old_for_the_target_names_the_version_needed():
 def test_an_unknown_gpu_is_named_or_passed_over(tmp_path):
     source = Path(__file__).with_name("old_gpu.c")
     bound = re.findall(r'"(hip[A-Z]\w+)"', (ROOT / "src/runtime/hip.cpp").read_text())
-    aliases = [f"-Wl,--defsym={name}=succeed" for name in bound if name not in source.read_text()]
+    aliases = [f"-Wl,--defsym={name}=succeed" for name in bound if f"{name}(" not in source.read_text()]
     run("cc", "-shared", "-fPIC", source, *aliases, "-o", tmp_path / "libamdhip64.so.7")
     assert "gfx1010" in run(*TINY_ON_GPU, status=1, LD_LIBRARY_PATH=tmp_path).stderr
     assert "gfx1010" in report(FATTN, "info", LD_LIBRARY_PATH=tmp_path)["devices"][0]["problem"]
