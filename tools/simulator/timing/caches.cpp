@@ -54,13 +54,13 @@ class LruCache {
   std::unordered_map<u64, Entry> entries_;
 };
 
-std::vector<Reference> gather(const Launch& launch, const Card& card, std::span<const u32> lengths) {
+std::vector<Reference> gather(Scout& scout, const Launch& launch, const Card& card,
+                              std::span<const u32> lengths) {
   const Occupancy occupancy = occupancy_of(launch);
   std::vector<Duration> durations;
   for (const double length : lengths) durations.push_back({length, length});
   const Schedule schedule = schedule_grid(card, {occupancy.workgroups, 1, 0}, durations);
 
-  Scout scout(launch, Scout::Goal::kAddresses);
   std::vector<Reference> references;
   const u64 resident = static_cast<u64>(card.units) * occupancy.workgroups;
   for (u64 workgroup = 0, effort = 0;
@@ -88,7 +88,8 @@ std::vector<Reference> gather(const Launch& launch, const Card& card, std::span<
 }  // namespace
 
 std::vector<Misses> find_misses(const Launch& launch, const Card& card, std::span<const u32> lengths) {
-  std::vector<Reference> references = gather(launch, card, lengths);
+  Scout scout(launch, Scout::Goal::kAddresses);
+  std::vector<Reference> references = gather(scout, launch, card, lengths);
   // A share of the blocks in that share of the capacity behaves like the whole.
   const u64 thinning = references.size() / kMostReferences + 1;
   std::erase_if(references,
@@ -114,6 +115,7 @@ std::vector<Misses> find_misses(const Launch& launch, const Card& card, std::spa
   }
   std::vector<Misses> misses(sums.size());
   for (size_t i = 0; i < sums.size() && all.asked > 0; ++i) {
+    if (!scout.runs(i)) continue;
     const Sums& sum = sums[i].asked > 0 ? sums[i] : all;
     misses[i] = {static_cast<float>(sum.past_l2 / sum.asked),
                  static_cast<float>(sum.past_last_level / sum.asked)};

@@ -3,6 +3,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "timing/scout.h"
+
 namespace fattn::sim::timing {
 namespace {
 
@@ -42,6 +44,8 @@ double Clock::run(const Launch& launch, const Card& card, const Options& options
     Options rest = options;
     rest.workgroups = recording.unsampled();
     sim::run(launch, rest);
+  } else if (Scout scout(launch, Scout::Goal::kTables); scout.has_accesses()) {
+    for (const u64 workgroup : recording.unsampled()) scout.follow(workgroup);
   }
   const Estimate result = estimate(launch, recording, card);
   if (detail_) {

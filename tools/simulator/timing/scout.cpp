@@ -3,19 +3,51 @@
 #include <algorithm>
 #include <bit>
 #include <bitset>
+#include <map>
 
 namespace fattn::sim::timing {
 namespace {
 
 constexpr u32 kLongestPath = 1 << 26;
 
-using Registers = std::bitset<kRegisters>;
+// The compiler spills scalars to single lanes of a vector register. Each such lane counts as a register here.
+constexpr size_t kSpillSlots = 512;
+using Registers = std::bitset<kRegisters + kSpillSlots>;
 
 struct Node {
   Registers reads, writes;
   Registers replaces;  // the writes that leave nothing of the earlier value
   std::vector<size_t> successors;
 };
+
+// The vector register and the lane, if the instruction moves a scalar to or from a fixed lane.
+std::optional<std::pair<int, u64>> fixed_lane(const Instruction& instruction) {
+  const bool writes = instruction.mnemonic == "v_writelane_b32";
+  if (!writes && instruction.mnemonic != "v_readlane_b32") return std::nullopt;
+  const std::vector<Operand> operands = Syntax(instruction.text).operands;
+  if (operands.at(2).kind != Operand::kInteger) return std::nullopt;
+  return std::pair(operands[writes ? 0 : 1].reg, operands[2].bits);
+}
+
+void separate_spills(const Program& program, std::vector<Node>& nodes) {
+  std::map<std::pair<int, u64>, size_t> slots;
+  for (const Instruction& instruction : program.instructions) {
+    const auto lane = fixed_lane(instruction);
+    if (lane && instruction.writes.contains(lane->first) && slots.size() < kSpillSlots)
+      slots.try_emplace(*lane, kRegisters + slots.size());
+  }
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    const auto lane = fixed_lane(program.instructions[i]);
+    if (!lane || !slots.contains(*lane)) continue;
+    Node& node = nodes[i];
+    node.reads.reset(lane->first);
+    if (node.writes[lane->first]) {
+      node.replaces = node.writes.reset().set(slots[*lane]);
+    } else {
+      node.reads.set(slots[*lane]);
+    }
+  }
+}
 
 std::vector<Node> flow_graph(const Program& program) {
   std::vector<Node> nodes(program.instructions.size());
@@ -38,6 +70,7 @@ std::vector<Node> flow_graph(const Program& program) {
       node.successors.push_back(&program.at(target) - program.instructions.data());
     }
   }
+  separate_spills(program, nodes);
   return nodes;
 }
 
@@ -45,17 +78,30 @@ bool reads_memory(const Instruction& instruction) {
   return instruction.unit == Unit::kVectorMemory && instruction.transfer == Transfer::kLoad;
 }
 
-// The instructions that one wave alone cannot compute, or only by multiplying matrices. EXEC is exempt:
-// skipping both the instruction that narrows it and the one that restores it leaves it right.
-std::vector<bool> find_unknowable(const Program& program, const std::vector<Node>& nodes) {
+bool writes_memory(const Instruction& instruction) {
+  return instruction.unit == Unit::kVectorMemory && instruction.transfer == Transfer::kStore;
+}
+
+// What one wave alone cannot compute, or only by multiplying matrices.
+bool is_opaque(const Instruction& instruction, const Node& node, Scout::Goal goal) {
+  if (reads_memory(instruction)) {
+    // Tables are made from 32-bit integers, and tensors come in wider pieces or in halves.
+    const bool words = instruction.mnemonic.ends_with("dword") || instruction.mnemonic.ends_with("b32");
+    return goal == Scout::Goal::kTables && (!words || node.writes.none());
+  }
+  return instruction.unit == Unit::kMatrix || instruction.transfer == Transfer::kAtomic ||
+         (instruction.unit == Unit::kLds && instruction.transfer != Transfer::kNone);
+}
+
+// The opaque instructions and all that depend on them. EXEC is exempt: skipping both the instruction that
+// narrows it and the one that restores it leaves it right.
+std::vector<bool> find_unknowable(const Program& program, const std::vector<Node>& nodes, Scout::Goal goal) {
   std::vector<Registers> unknown(nodes.size());
   std::vector<bool> unknowable(nodes.size());
   for (bool changed = true; std::exchange(changed, false);) {
     for (size_t i = 0; i < nodes.size(); ++i) {
-      const Instruction& instruction = program.instructions[i];
-      const bool shared = instruction.transfer != Transfer::kNone && !reads_memory(instruction) &&
-                          instruction.unit != Unit::kScalarMemory;
-      unknowable[i] = shared || instruction.unit == Unit::kMatrix || (unknown[i] & nodes[i].reads).any();
+      unknowable[i] =
+          is_opaque(program.instructions[i], nodes[i], goal) || (unknown[i] & nodes[i].reads).any();
       Registers after = unknowable[i] ? unknown[i] | nodes[i].writes : unknown[i] & ~nodes[i].writes;
       after.reset(kExec).reset(kExec + 1);
       for (const size_t next : nodes[i].successors) {
@@ -97,12 +143,14 @@ Scout::Scout(const Launch& launch, Goal goal)
       wave_(std::make_unique<Wave>(&group_, 0, launch.kernel->wave_size)) {
   const Program& program = dispatch_.program;
   const std::vector<Node> nodes = flow_graph(program);
-  const std::vector<bool> unknowable = find_unknowable(program, nodes);
+  const std::vector<bool> unknowable = find_unknowable(program, nodes, goal);
   std::vector<bool> roots(nodes.size());
   for (size_t i = 0; i < nodes.size(); ++i) {
     const Instruction& instruction = program.instructions[i];
-    roots[i] = !unknowable[i] && (instruction.unit == Unit::kBranch || i + 1 == nodes.size() ||
-                                  (goal == Goal::kAddresses && reads_memory(instruction)));
+    const bool wanted = (goal == Goal::kAddresses && reads_memory(instruction)) ||
+                        (goal == Goal::kTables && writes_memory(instruction));
+    roots[i] = !unknowable[i] && (wanted || instruction.unit == Unit::kBranch || i + 1 == nodes.size());
+    has_accesses_ |= wanted && roots[i];
   }
   needs_values_ = find_feeders(nodes, roots, unknowable);
   next_needed_.resize(nodes.size());

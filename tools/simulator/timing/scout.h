@@ -8,12 +8,15 @@
 
 namespace fattn::sim::timing {
 
-// Follows the first wave of a workgroup at a small part of the cost of executing it, and writes no memory. It
-// runs only the instructions that steer branches or, if asked, form addresses. A branch that depends on
-// tensor data falls through.
+// Follows the first wave of a workgroup at a small part of the cost of executing it. It runs only the
+// instructions that steer branches or serve its goal. A branch that depends on tensor data falls through.
 class Scout {
  public:
-  enum class Goal : u8 { kLength, kAddresses };
+  enum class Goal : u8 {
+    kLength,
+    kAddresses,
+    kTables,  // carries out the stores that need no tensor data, as a later launch may be steered by them
+  };
 
   struct Load {
     u32 instruction, position;  // in the program, and along the wave's path
@@ -31,9 +34,13 @@ class Scout {
 
   // Nothing if the wave faults or never ends without its tensor data or its fellow waves.
   std::optional<Path> follow(u64 workgroup);
+  bool runs(size_t instruction) const { return next_needed_[instruction] == instruction; }
+  // Whether any load or store meets the goal.
+  bool has_accesses() const { return has_accesses_; }
 
  private:
   Goal goal_;
+  bool has_accesses_ = false;
   Options options_;
   Dispatch dispatch_;
   Workgroup group_;
