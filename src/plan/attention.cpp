@@ -8,6 +8,7 @@
 #include "plan/append.h"
 #include "plan/attention_tensors.h"
 #include "plan/dropout_mask.h"
+#include "plan/gpu_backward.h"
 #include "plan/gpu_forward.h"
 
 namespace fattn {
@@ -33,16 +34,17 @@ class Attention final : public Operation {
       if (descriptor.backward) backward_bytes_ = cpu::prepare_attention_backward(options);
     } else {
       forward_bytes_ = gpu_.emplace(problem_, target, kernels_).workspace_size();
-      require_support(!descriptor.backward, "{} has no backward pass", target.name);
+      if (descriptor.backward)
+        backward_bytes_ = gpu_backward_.emplace(problem_, target, kernels_).workspace_size();
     }
   }
 
   std::string describe() const override {
     const AttentionOptions& options = problem_.options;
-    return fmt::format("attention: {}, {} heads on {}, head sizes {} and {}, {}\n{}",
+    return fmt::format("attention: {}, {} heads on {}, head sizes {} and {}, {}\n{}{}",
                        dtype_name(problem_.types.input), options.heads, options.kv_heads, options.head_dim,
                        options.value_dim, problem_.aligned ? "16-byte aligned" : "any layout",
-                       gpu_ ? gpu_->describe() : "");
+                       gpu_ ? gpu_->describe() : "", gpu_backward_ ? gpu_backward_->describe() : "");
   }
 
   size_t workspace_size(Pass pass) const override {
@@ -80,8 +82,11 @@ class Attention final : public Operation {
   void backward(const Call& call) const {
     const Tensors tensors(backward_signature_, call.tensors);
     const BackwardParams params = AttentionTensors(problem_, tensors).backward_params();
-    if (call.gpu == nullptr)
+    if (gpu_backward_) {
+      gpu_backward_->run(params, call);
+    } else {
       cpu::attention_backward(params, problem_.types, problem_.options, call.workspace);
+    }
   }
 
   AttentionProblem problem_;
@@ -89,6 +94,7 @@ class Attention final : public Operation {
   std::optional<DropoutMask> dropout_mask_;
   std::optional<Append> append_;
   std::optional<GpuForward> gpu_;
+  std::optional<GpuBackward> gpu_backward_;
   size_t rotated_query_bytes_ = 0;  // the workspace starts with these
   size_t forward_bytes_ = 0, backward_bytes_ = 0;
 };

@@ -128,6 +128,10 @@ using ColumnBlock = PaddedBlock<T, Rows, Width, false>;
 template <class T, int Rows, int Width>
 using DepthBlock = PaddedBlock<T, Rows, Width, true>;
 
+FATTN_INLINE void copy_word_async(void* to, const void* from) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(to)), "l"(from) : "memory");
+}
+
 FATTN_INLINE void end_copy_batch() { asm volatile("cp.async.commit_group;" ::: "memory"); }
 
 // Waits for all of this thread's batches but the latest `Pending`.

@@ -53,9 +53,9 @@ struct Ring {
   using Cursor = RingCursor<Stages>;
   PhaseBarrier full[Stages], empty[Stages];
 
-  FATTN_INLINE void init(int reading_warps) {
+  FATTN_INLINE void init(int reading_warps, int writes = 1) {
     for (int stage = 0; stage < Stages; ++stage) {
-      full[stage].init(1);
+      full[stage].init(writes);
       empty[stage].init(reading_warps);
     }
   }
@@ -74,6 +74,8 @@ struct alignas(1024) SwizzledBlock {
   static constexpr int kPanelChannels = 64;
   static constexpr int kPanels = divide_up(Width, kPanelChannels);
   u16 panels[kPanels][Rows][kPanelChannels];
+
+  FATTN_INLINE u16* word(u32 row, u32 index) { return &panels[index / 8][row][(index ^ row) % 8 * 8]; }
 };
 
 // The rows of one sequence from `first` on. Those from `length` on must read as zero.

@@ -32,9 +32,21 @@ FATTN_INLINE int workgroup_z() { return static_cast<int>(__builtin_amdgcn_workgr
 // Tells the compiler that all lanes hold the same value.
 FATTN_INLINE int uniform(int x) { return __builtin_amdgcn_readfirstlane(x); }
 
-// Orders shared and global memory among the threads of the workgroup.
+#ifdef __GFX12__
+__attribute__((device)) void wait_for_lds(u16 pending) __asm("llvm.amdgcn.s.wait.dscnt");
+#endif
+
+// Orders shared and global memory among the threads of the workgroup. At the head of a loop, LLVM can drop
+// the fence's wait for LDS writes that arrive by the back edge; it keeps an explicit one.
 FATTN_INLINE void barrier() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+#if defined(__GFX12__)
+  wait_for_lds(0);
+#elif defined(__GFX11__)
+  __builtin_amdgcn_s_waitcnt(0xfc07);  // lgkmcnt(0)
+#else
+  __builtin_amdgcn_s_waitcnt(0xc07f);
+#endif
   __builtin_amdgcn_s_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
 }
@@ -71,6 +83,10 @@ FATTN_INLINE T shuffle_xor(T x) {
 template <class T>
 FATTN_INLINE void pin(T& x) {
   asm volatile("" : "+v"(x));
+}
+
+FATTN_INLINE void raise_atomically(u32& largest, u32 x) {
+  __hip_atomic_fetch_max(&largest, x, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
 
 // The workgroup's one block of shared memory.
@@ -117,6 +133,8 @@ FATTN_INLINE T shuffle_xor(T x) {
 FATTN_INLINE void pin(float& x) { asm volatile("" : "+f"(x)::"memory"); }
 FATTN_INLINE void pin(u32& x) { asm volatile("" : "+r"(x)::"memory"); }
 FATTN_INLINE void pin(int& x) { asm volatile("" : "+r"(x)::"memory"); }
+
+FATTN_INLINE void raise_atomically(u32& largest, u32 x) { atomicMax(&largest, x); }
 
 // Past 48 KiB the planner must reserve it.
 template <class T, class Config>

@@ -37,13 +37,21 @@ FATTN_INLINE u64 advanced(u32 matrix, u32 bytes) {
   if constexpr (N == tiles && kSame<T, Half>) FATTN_WGMMA(tiles, columns, "f16", __VA_ARGS__); \
   if constexpr (N == tiles && kSame<T, BFloat16>) FATTN_WGMMA(tiles, columns, "bf16", __VA_ARGS__);
 
-template <class T, int N>
+// `Turned` matrices have their depths down the rows.
+template <class T, bool Turned = false, int N>
 FATTN_INLINE void multiply_shared(Tile (&strip)[N], u64 rows_matrix, u64 columns_matrix, u32 add) {
   u32 spare[3];
-#define FATTN_FORM(tiles, columns)                                                                \
-  FATTN_WGMMA_TYPES(tiles, columns, "%2, %0, add, 1, 1, 0, 0", "+l"(rows_matrix), "=r"(spare[0]), \
+#define FATTN_ORDER(tiles, columns, order)                                                          \
+  FATTN_WGMMA_TYPES(tiles, columns, "%2, %0, add, 1, 1, " order, "+l"(rows_matrix), "=r"(spare[0]), \
                     "=r"(spare[1]), "=r"(spare[2]))
-  FATTN_EACH_WIDTH(FATTN_FORM)
+#define FATTN_FORM(tiles, columns) FATTN_ORDER(tiles, columns, "0, 0")
+  if constexpr (Turned) {
+    static_assert(N == 4);
+    FATTN_ORDER(4, 64, "1, 1")
+  } else {
+    FATTN_EACH_WIDTH(FATTN_FORM)
+  }
+#undef FATTN_ORDER
 #undef FATTN_FORM
 }
 
@@ -93,8 +101,8 @@ FATTN_INLINE void start_product(Tile (&strip)[N], const SwizzledBlock<Rows, Widt
 // Starts strip = (or +=) row operands times a block whose rows are the depths.
 template <int N, class Operands, int Depths, int Width>
 FATTN_INLINE void start_product(Tile (&strip)[N], const Operands& rows,
-                                const SwizzledBlock<Depths, Width>& block, bool add) {
-  const u32 matrix = detail::describe(&block, sizeof block.panels[0]);
+                                const SwizzledBlock<Depths, Width>& block, bool add, int first_panel = 0) {
+  const u32 matrix = detail::describe(block.panels[first_panel], sizeof block.panels[0]);
   pin(strip);
   detail::open_batch();
   FATTN_UNROLL

@@ -21,6 +21,16 @@ FATTN_INLINE float read_descale(const View<2>& descale, int sequence, int kv_hea
   return descale ? descale.at<float>(sequence, kv_head) : 1.0f;
 }
 
+FATTN_INLINE float alibi_addend(float slope, int position, int key) {
+  return -slope * magnitude(static_cast<float>(position - key));
+}
+
+template <class Bias>
+FATTN_INLINE float bias_addend(Bias bias) {
+  const float value = to_float(bias);
+  return value <= kHidingBias ? -infinity() : value;
+}
+
 // The addend of one query and head, key by key. Each part is asked for only if its tensor is present, and
 // only for a query and a key of the sequence.
 struct QueryAddend {
@@ -36,12 +46,11 @@ struct QueryAddend {
             query_position(p.shape, s, query), p.alibi_slopes ? p.alibi_slopes.at<float>(s.index, head) : 0};
   }
 
-  FATTN_INLINE float alibi(int key) const { return -slope * magnitude(static_cast<float>(position - key)); }
+  FATTN_INLINE float alibi(int key) const { return alibi_addend(slope, position, key); }
 
   template <class Bias>
   FATTN_INLINE float read_bias(const AttentionParams& p, int key) const {
-    const float value = to_float(*reinterpret_cast<const Bias*>(bias + p.bias.strides[3] * key));
-    return value <= kHidingBias ? -infinity() : value;
+    return bias_addend(*reinterpret_cast<const Bias*>(bias + p.bias.strides[3] * key));
   }
 
   FATTN_INLINE bool mask_shows(const AttentionParams& p, int key) const {

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "kernels/arch/matrix.h"
+
+// Shared memory that one product reads as a ColumnBlock and another as a DepthBlock. The second reads only
+// the `Part` channels of workgroup_y(), which is below `Parts`.
+
+namespace fattn {
+
+#ifdef FATTN_NVIDIA
+
+// ldmatrix reads one copy both ways.
+template <class T, int Rows, int Width, int Part, int Parts>
+struct DualBlock : ColumnBlock<T, Rows, greater(Width, Part* Parts)> {
+  using Turned = DepthBlock<T, Rows, greater(Width, Part* Parts)>;
+
+  struct Depths {
+    const Turned& block;
+
+    FATTN_INLINE ColumnOperand operand(int tile, int step) const {
+      return block.operand((Parts == 1 ? 0 : workgroup_y() * (Part / kTileColumns)) + tile, step);
+    }
+  };
+
+  FATTN_INLINE Depths depths() const { return {*reinterpret_cast<const Turned*>(this)}; }
+};
+
+#else
+
+template <class T, int Rows, int Width, int Part, int Parts>
+class DualBlock {
+ public:
+  using Turned = DepthBlock<T, Rows, Part>;
+  static constexpr int kRows = Rows, kWidth = greater(Width, Part* Parts);
+  static constexpr bool kTransposes = Turned::kTransposes;
+
+  template <int Count>
+  FATTN_INLINE void store(int row, int channel, const Chunk<T> (&chunks)[Count]) {
+    FATTN_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      const Chunk<T> one[1] = {chunks[i]};
+      if (kWidth == Width || channel < Width) straight_.store(row + i, channel, one);
+    }
+    if constexpr (Parts > 1) channel -= workgroup_y() * Part;
+    if (Parts == 1 || static_cast<u32>(channel) < Part) turned_.store(row, channel, chunks);
+  }
+
+  FATTN_INLINE auto operand(int tile, int step) const { return straight_.operand(tile, step); }
+  FATTN_INLINE const Turned& depths() const { return turned_; }
+
+ private:
+  ColumnBlock<T, Rows, Width> straight_;
+  Turned turned_;
+};
+
+#endif
+
+}  // namespace fattn

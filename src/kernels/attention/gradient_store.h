@@ -1,0 +1,54 @@
+#pragma once
+
+#include "kernels/attention/gradient_scales.h"
+#include "kernels/attention/sweep.h"
+#include "kernels/tile.h"
+
+namespace fattn {
+
+// One head of one sequence in dQ, dK or dV. The slot's rows from `length` on get 0, and a bad sequence NaN.
+struct GradientRows {
+  const HeadView& view;
+  const Sequence& sequence;
+  Slot slot;
+  int length, head, channels;
+
+  // The strip's columns are the channels from `first_channel` on.
+  template <class Config, int N>
+  FATTN_INLINE void store(Tile (&strip)[N], float factor, int first_row, int first_channel) const {
+    const float unused = sequence.valid ? 0 : not_a_number();
+    map_elements(strip, [&](float x, int row, int) FATTN_LAMBDA {
+      return first_row + lane_row(row) < length ? x * factor : unused;
+    });
+    const int row = first_row + chunk_row();
+    store_strip<typename Config::Element, Config::kAligned>(
+        strip, {view.address(sequence.index, slot.start + row, head, first_channel),
+                view.strides[kChannelAxis], row < slot.rows ? channels - first_channel : 0});
+  }
+};
+
+FATTN_INLINE GradientRows query_gradient(const BackwardParams& b, const Sequence& s, int head) {
+  return {b.dq, s, s.query_slot, s.query_length, head, b.attention.head_dim};
+}
+
+// Writes a tile of dK and dV, or of dQ. The strips begin at the channels given.
+template <class Config, int HeadTiles, int ValueTiles>
+FATTN_INLINE void store_gradients(const Sweep<Config>& sweep, int first_row, Tile (&head_sums)[HeadTiles],
+                                  int head_channel, Tile (&value_sums)[ValueTiles], int value_channel) {
+  const BackwardParams& b = sweep.g.backward;
+  const AttentionParams& p = b.attention;
+  const Sequence& s = sweep.sequence;
+  const auto scales = GradientScales<Config>::of(sweep.g, s.index, sweep.kv_head());
+  const float head_factor = p.scale * scales.score_unit();
+  if constexpr (Config::kKeyRows) {
+    const Slot slot = read_slot(p.keys, s.index);
+    GradientRows{b.dk, s, slot, s.key_length, sweep.head, p.head_dim}.store<Config>(head_sums, head_factor,
+                                                                                    first_row, head_channel);
+    GradientRows{b.dv, s, slot, s.key_length, sweep.head, p.value_dim}.store<Config>(
+        value_sums, p.dropout.keep_scale * scales.weight_unit(), first_row, value_channel);
+  } else {
+    query_gradient(b, s, sweep.head).template store<Config>(head_sums, head_factor, first_row, head_channel);
+  }
+}
+
+}  // namespace fattn

@@ -1,0 +1,117 @@
+#pragma once
+
+#include "kernels/attention/gradient_launch.h"
+#include "kernels/attention/work.h"
+
+namespace fattn {
+
+// Where a sequence's rows begin in the arrays of GradientWorkspace.
+template <int PadRows>
+FATTN_INLINE i64 first_padded_row(const SequenceLayout& queries, int sequence) {
+  return queries.starts ? i64{first_tile_of<PadRows>(queries, 1, sequence)} * PadRows
+                        : i64{sequence} * round_up(queries.rows, PadRows);
+}
+
+// Config::kColumns columns of one query head.
+struct ColumnPlace {
+  int head, first;
+};
+
+// One side of a product in one head: Q or K, or dO or V. Rows count from the sequence's first.
+struct SweepTensor {
+  const HeadView& view;
+  int sequence, start, length, head, channels;
+
+  FATTN_INLINE char* row(int index) const { return view.address(sequence, start + index, head); }
+};
+
+// Every gradient kernel holds a tile of rows and sweeps blocks of columns past it. With Config::kKeyRows the
+// rows are keys, the columns are the queries of each head of their group, and the results are dK and dV.
+// Otherwise the rows are queries, the columns are keys, and the result is dQ. "Head" tensors are Q and K,
+// "value" ones V and dO.
+template <class Config>
+struct Sweep {
+  static constexpr bool kKeyRows = Config::kKeyRows;
+  static constexpr int kRows = Config::kRows, kColumns = Config::kColumns;
+
+  const GradientParams& g;
+  Sequence sequence;
+  int head;  // of the rows
+  int first_row;
+  Range column_blocks;
+  i64 first_padded;
+
+  FATTN_INLINE static bool place(const GradientParams& g, int item, TilePlace& place) {
+    const AttentionParams& p = g.backward.attention;
+    if (!place_item<kRows>(kKeyRows ? p.keys : p.queries, g.tiling, p.sequences, item, place)) return false;
+    // Under a causal mask it is the first keys that take longest.
+    if constexpr (kKeyRows)
+      place.tile = divide_up(read_slot(p.keys, place.sequence).rows, kRows) - 1 - place.tile;
+    return true;
+  }
+
+  FATTN_INLINE Sweep(const GradientParams& g, const TilePlace& place)
+      : g(g),
+        sequence(read_sequence(p(), place.sequence)),
+        head(place.unit),
+        first_row(place.tile * kRows),
+        first_padded(first_padded_row<Config::kPadRows>(p().queries, place.sequence)) {
+    const Range columns = span(first_row, kRows).some;
+    const int first = static_cast<u32>(columns.begin) / kColumns;
+    column_blocks = {first,
+                     columns.size() > 0 ? static_cast<int>(divide_up<u32>(columns.end, kColumns)) : first};
+  }
+
+  FATTN_INLINE const AttentionParams& p() const { return g.backward.attention; }
+  FATTN_INLINE int kv_head() const { return kKeyRows ? head : p().group.quotient(head); }
+  FATTN_INLINE int rows() const { return kKeyRows ? sequence.key_length : sequence.query_length; }
+  FATTN_INLINE int blocks() const { return column_blocks.size() * (kKeyRows ? p().group.value : 1); }
+
+  // From the last queries down, all heads at a time: key tiles that start together then stay together in L2.
+  FATTN_INLINE ColumnPlace block(int index) const {
+    if constexpr (!kKeyRows) return {head, (column_blocks.begin + index) * kColumns};
+    const Divisor& group = p().group;
+    return {head * group.value + group.remainder(index),
+            (column_blocks.end - 1 - group.quotient(index)) * kColumns};
+  }
+
+  FATTN_INLINE Range visible(int row) const {
+    if (row >= rows()) return {0, 0};
+    return kKeyRows ? seeing_queries(p().shape, sequence, row) : visible_keys(p().shape, sequence, row);
+  }
+
+  // The columns of `count` rows. A row past the end sees none, and so leaves no block without need of a mask.
+  FATTN_INLINE KeySpan span(int first, int count) const {
+    if (first >= rows()) return {};
+    const Range top = visible(first), bottom = visible(lesser(first + count, rows()) - 1);
+    return {{top.begin, greater(top.begin, bottom.end)},
+            {bottom.begin, first + count <= rows() ? greater(bottom.begin, top.end) : bottom.begin}};
+  }
+
+  // The place of a query in the arrays of GradientWorkspace.
+  FATTN_INLINE i64 padded(int query_head, int query) const {
+    return query_head * g.workspace.padded_rows + first_padded + query;
+  }
+
+  FATTN_INLINE SweepTensor head_rows() const { return side<kKeyRows>(p().q, p().k, head, p().head_dim); }
+  FATTN_INLINE SweepTensor value_rows() const {
+    return side<kKeyRows>(g.backward.dout, p().v, head, p().value_dim);
+  }
+  FATTN_INLINE SweepTensor head_columns(ColumnPlace at) const {
+    return side<!kKeyRows>(p().q, p().k, kKeyRows ? at.head : kv_head(), p().head_dim);
+  }
+  FATTN_INLINE SweepTensor value_columns(ColumnPlace at) const {
+    return side<!kKeyRows>(g.backward.dout, p().v, kKeyRows ? at.head : kv_head(), p().value_dim);
+  }
+
+ private:
+  template <bool Keys>
+  FATTN_INLINE SweepTensor side(const HeadView& of_queries, const HeadView& of_keys, int in_head,
+                                int channels) const {
+    const Sequence& s = sequence;
+    if constexpr (Keys) return {of_keys, s.index, s.key_start, s.key_length, in_head, channels};
+    return {of_queries, s.index, s.query_slot.start, s.query_length, in_head, channels};
+  }
+};
+
+}  // namespace fattn

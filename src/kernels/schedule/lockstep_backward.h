@@ -1,0 +1,118 @@
+#pragma once
+
+#include "kernels/attention/gradient_store.h"
+#include "kernels/schedule/pipeline.h"
+#include "kernels/schedule/sweep_stream.h"
+
+namespace fattn {
+
+// One Sweep in which every wave loads, meets the others at a barrier, and multiplies. A wave keeps kRowTiles
+// tiles of both row tensors in registers.
+template <class Config>
+struct LockstepSweep {
+  using Element = typename Config::Element;
+  using Stream = SweepStream<Config>;
+  using Stages = typename Stream::Stage[Config::kStages];
+  using Gradients = TileGradients<Config>;
+  using Strips = typename Gradients::Strip[Config::kRowTiles];
+
+  static constexpr int kRowTiles = Config::kRowTiles;
+  static constexpr int kWaveRows = kRowTiles * kTileRows;
+  static_assert(Config::kRows == Config::kThreads / kLanes * kWaveRows);
+
+  // Calls visit(tile, its first row in the workgroup).
+  template <class Visit>
+  FATTN_INLINE static void for_each_tile(Visit visit) {
+    FATTN_UNROLL
+    for (int i = 0; i < kRowTiles; ++i) visit(i, wave_index() * kWaveRows + i * kTileRows);
+  }
+
+  // Calls consume(stage, place, P, dS) for each block. Waves skip a block of zeros, unless they are to meet
+  // in `consume`.
+  template <bool Skips, class Consume>
+  FATTN_INLINE static void run(const Sweep<Config>& sweep, Stages& stages, Consume consume) {
+    RowLoad<Element, Config::kHeadDim, Config::kAligned> head_loads[kRowTiles];
+    RowLoad<Element, Config::kValueDim, Config::kAligned> value_loads[kRowTiles];
+    RowOperands<Element, Config::kHeadDim, Config::kLeanRows> head_rows[kRowTiles];
+    RowOperands<Element, Config::kValueDim, Config::kLeanRows> value_rows[kRowTiles];
+    Gradients gradients[kRowTiles];
+    for_each_tile([&](int i, int row) FATTN_LAMBDA {
+      const int own = lesser(sweep.first_row + row + chunk_row(), sweep.rows() - 1);
+      const auto start = [&](auto& load, const SweepTensor& from) FATTN_LAMBDA {
+        load.request({from.row(own), from.view.strides[kChannelAxis], from.channels});
+      };
+      start(head_loads[i], sweep.head_rows());
+      start(value_loads[i], sweep.value_rows());
+      gradients[i].reset(sweep, sweep.first_row + row);
+    });
+    const auto receive_rows = [&]() FATTN_LAMBDA {
+      for_each_tile([&](int i, int) FATTN_LAMBDA {
+        head_loads[i].receive(head_rows[i], sweep.p().head_dim);
+        value_loads[i].receive(value_rows[i], sweep.p().value_dim);
+      });
+    };
+
+    const KeySpan span = sweep.span(sweep.first_row + wave_index() * kWaveRows, kWaveRows);
+    Stream stream(sweep, stages);
+    run_pipeline<Config::kStages>(
+        stream, sweep.blocks(), receive_rows, [&](int index, int stage_index) FATTN_LAMBDA {
+          const typename Stream::Stage& stage = stages[stage_index];
+          const ColumnPlace place = sweep.block(index);
+          const typename Gradients::Block block{sweep, place, stage.statistics,
+                                                span.all.covers(place.first, Config::kColumns)};
+          if constexpr (Skips) {
+            if (!span.some.meets(place.first, Config::kColumns)) return;
+            bool hidden = true;
+            for_each_tile([&](int i, int) FATTN_LAMBDA { hidden = hidden && gradients[i].hides(block); });
+            if (hidden) return;
+          }
+          Strips weights = {}, dscores = {};
+          multiply_block(weights, head_rows, stage.heads);
+          for_each_tile([&](int i, int) FATTN_LAMBDA { gradients[i].weigh(weights[i], block); });
+          multiply_block(dscores, value_rows, stage.values);
+          for_each_tile([&](int i, int)
+                            FATTN_LAMBDA { gradients[i].differentiate(weights[i], dscores[i], block); });
+          consume(stage, place, weights, dscores);
+        });
+  }
+};
+
+// dK and dV, or dQ. Each is summed in the registers of one wave, so it repeats bit for bit and needs no
+// atomics. Where whole rows of them would not fit, workgroups along y each take a part of the channels.
+template <class Config>
+struct LockstepBackward {
+  using Params = GradientParams;
+  using Waves = LockstepSweep<Config>;
+  using Strips = typename Waves::Strips;
+
+  template <int N, class Block>
+  FATTN_INLINE static void add_product(Tile (&sums)[Config::kRowTiles][N], const Strips& strips,
+                                       const Block& block) {
+    RowOperands<typename Config::Element, Config::kColumns, true> operands[Config::kRowTiles];
+    Waves::for_each_tile([&](int i, int) FATTN_LAMBDA { to_operands<false>(operands[i], strips[i]); });
+    multiply_block(sums, operands, block.depths());
+  }
+
+  FATTN_INLINE static void run(const Params& params) {
+    TilePlace place;
+    if (!Sweep<Config>::place(params, item_index(), place)) return;
+    const Sweep<Config> sweep(params, place);
+    Tile head_sums[Config::kRowTiles][Config::kHeadPart / kTileColumns] = {};
+    Tile value_sums[Config::kRowTiles][greater(Config::kValuePart / kTileColumns, 1)] = {};
+    if (sweep.blocks() > 0) {
+      Waves::template run<true>(
+          sweep, shared_memory<typename Waves::Stages, Config>(),
+          [&](const auto& stage, ColumnPlace, const Strips& weights, const Strips& dscores) FATTN_LAMBDA {
+            if constexpr (Config::kKeyRows) add_product(value_sums, weights, stage.values);
+            add_product(head_sums, dscores, stage.heads);
+          });
+    }
+    const int part = Config::kParts == 1 ? 0 : workgroup_y();
+    Waves::for_each_tile([&](int i, int row) FATTN_LAMBDA {
+      store_gradients(sweep, sweep.first_row + row, head_sums[i], part * Config::kHeadPart, value_sums[i],
+                      part * Config::kValuePart);
+    });
+  }
+};
+
+}  // namespace fattn

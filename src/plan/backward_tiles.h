@@ -1,0 +1,30 @@
+#pragma once
+
+#include "plan/attention_problem.h"
+
+// The tile tables of the backward kernels, one for each family.
+
+namespace fattn {
+
+// One kernel of kernels/attention/sweep.h.
+struct SweepTile {
+  int waves;      // that multiply
+  int row_tiles;  // of a wave
+  int columns;    // of a block
+  int stages;     // buffers in shared memory
+  int resident;   // workgroups that should fit on a compute unit
+  int parts = 1;  // workgroups that share the channels of a gradient's row
+};
+
+struct BackwardTiles {
+  SweepTile keys, queries;
+};
+
+// Columns of the family's matrix tile.
+int tile_columns(const Target& target);
+
+BackwardTiles lockstep_backward_tiles(const AttentionProblem& problem, const Target& target);
+BackwardTiles hopper_backward_tiles(const AttentionProblem& problem);
+SweepTile bias_gradient_tile(const Target& target);
+
+}  // namespace fattn

@@ -1,0 +1,154 @@
+#include "plan/sweep_kernel.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "plan/forward_tiles.h"
+#include "plan/tensor_map.h"
+#include "plan/tiling.h"
+
+namespace fattn {
+namespace {
+
+constexpr int kPanelChannels = 64, kProducerThreads = 128;
+constexpr std::array kResultNames{"keys", "queries", "bias"};
+
+struct Widths {
+  int head, value;
+};
+
+// The channels of each gradient that one workgroup sums.
+Widths part_widths(SweepKernel::Result result, const BackwardScheme& scheme, int parts, int unit) {
+  const auto part = [&](int channels) { return round_up(divide_up(channels, parts), unit); };
+  return {result == SweepKernel::kBias ? 0 : part(scheme.head_dim),
+          result == SweepKernel::kKeys ? part(scheme.value_dim) : 0};
+}
+
+// HopperBackward::Shared.
+int hopper_shared_bytes(const BackwardScheme& scheme, SweepTile tile, int rows) {
+  const int row_bytes =
+      2 * (round_up(scheme.head_dim, kPanelChannels) + round_up(scheme.value_dim, kPanelChannels));
+  const int scores = 2 * (scheme.adds_queries ? rows : 8) * round_up(tile.columns, kPanelChannels) * 2;
+  const int pieces = scheme.adds_queries ? 32 << 10 : 0;
+  return round_up((rows + tile.stages * tile.columns) * row_bytes + scores + pieces +
+                      tile.stages * tile.columns * 8 + 256,
+                  1024);
+}
+
+// SweepStream's stages under mma.sync, whose rows are padded by 16 bytes, and BiasGradient's tile.
+int lockstep_shared_bytes(const BackwardScheme& scheme, SweepTile tile, Widths part, int bias_rows) {
+  const int channels =
+      std::max(scheme.head_dim, part.head * tile.parts) + std::max(scheme.value_dim, part.value * tile.parts);
+  return tile.stages * tile.columns * (2 * channels + 32 + 8) + bias_rows * (tile.columns + 1) * 4;
+}
+
+}  // namespace
+
+BackwardScheme::BackwardScheme(const AttentionProblem& problem, const Target& target)
+    : head_dim(head_class(problem.options.head_dim)),
+      value_dim(head_class(problem.options.value_dim)),
+      // Reading a tensor for each score takes more registers than Hopper's schedule has left.
+      hopper(target.family == Family::hopper && !problem.descriptor.portable && problem.aligned &&
+             !problem.reads_score_tensors()),
+      rescales(target.family == Family::cdna2 && problem.types.input == FATTN_F16),
+      tiles(hopper ? hopper_backward_tiles(problem) : lockstep_backward_tiles(problem, target)),
+      pad_rows(std::max(tiles.keys.columns, 64)) {
+  // A block of dQ must be two squares of 64, one for each consumer group.
+  adds_queries =
+      hopper && !problem.descriptor.deterministic && tiles.keys.parts == 1 &&
+      tiles.keys.columns * round_up(head_dim, kPanelChannels) == 2 * kPanelChannels * kPanelChannels;
+}
+
+void BackwardScheme::describe_to(KernelSource& source, const AttentionProblem& problem) const {
+  problem.set_features(source);
+  source.set("kValueDim", value_dim)
+      .set("kPadRows", pad_rows)
+      .set("kAddsQueries", adds_queries)
+      .set("kRescales", rescales);
+}
+
+SweepKernel::SweepKernel(Result result, const AttentionProblem& problem, const BackwardScheme& scheme,
+                         const Target& target, KernelList& kernels)
+    : result_(result),
+      target_(target),
+      hopper_(scheme.hopper),
+      tile_(result == kKeys      ? scheme.tiles.keys
+            : result == kQueries ? scheme.tiles.queries
+                                 : bias_gradient_tile(target)),
+      rows_(tile_.waves * tile_.row_tiles * tile_rows(target)) {
+  const std::string name =
+      fmt::format("fattn_backward_{}{}", kResultNames.at(result), hopper_ ? "_hopper" : "");
+  const int threads = tile_.waves * target.lanes;
+  KernelSource source =
+      hopper_ ? KernelSource(name, "kernels/schedule/hopper_backward.h", "HopperBackward",
+                             threads + kProducerThreads)
+      : result == kBias
+          ? KernelSource(name, "kernels/schedule/bias_gradient.h", "BiasGradient", threads)
+          : KernelSource(name, "kernels/schedule/lockstep_backward.h", "LockstepBackward", threads);
+  const Widths part = part_widths(result, scheme, tile_.parts,
+                                  hopper_ && tile_.parts > 1 ? kPanelChannels : tile_columns(target));
+  scheme.describe_to(source, problem);
+  source.set("kKeyRows", result == kKeys)
+      .set("kSumsBias", result == kBias)
+      .set("kHeadDim", scheme.head_dim)
+      .set("kRows", rows_)
+      .set("kRowTiles", tile_.row_tiles)
+      .set("kColumns", tile_.columns)
+      .set("kStages", tile_.stages)
+      .set("kParts", tile_.parts)
+      .set("kHeadPart", part.head)
+      .set("kValuePart", part.value)
+      .set("kLeanRows", scheme.head_dim + scheme.value_dim > 128 || !problem.aligned)
+      .keep_resident(tile_.resident);
+  if (target.platform == Platform::cuda) {
+    source.reserve_shared(hopper_ ? hopper_shared_bytes(scheme, tile_, rows_)
+                                  : lockstep_shared_bytes(scheme, tile_, part, result == kBias ? rows_ : 0));
+  }
+  kernel_ = kernels.add(std::move(source));
+}
+
+std::string SweepKernel::describe() const {
+  return fmt::format("{}, {} rows by {} columns, {} waves, {} stages{}", hopper_ ? "wgmma" : "lockstep",
+                     rows_, tile_.columns, tile_.waves, tile_.stages,
+                     tile_.parts > 1 ? fmt::format(", channels in {} parts", tile_.parts) : "");
+}
+
+void SweepKernel::run(GradientParams params, const Call& call) const {
+  const AttentionParams& p = params.backward.attention;
+  if (result_ == kBias) {
+    const int* shape = params.backward.dbias_shape;
+    const int64_t items = int64_t{shape[0]} * shape[1] * divide_up<int64_t>(shape[2], rows_) *
+                          divide_up<int64_t>(shape[3], kBiasGradientKeys);
+    params.tiling.items = static_cast<int>(items);
+    return call.launch(kernel_, item_grid(items), params);
+  }
+  params.tiling = result_ == kKeys ? tile_keys_of(p, rows_, tile_.resident, target_)
+                                   : tile_rows_of(p.queries, p, 1, rows_, target_);
+  const Grid grid = item_grid(params.tiling.items, tile_.parts);
+  if (hopper_) return launch_hopper(params, grid, call);
+  call.launch(kernel_, grid, params);
+}
+
+void SweepKernel::launch_hopper(const GradientParams& params, Grid grid, const Call& call) const {
+  const AttentionParams& p = params.backward.attention;
+  const std::array queries{mapped_queries(p.q, p, p.head_dim),
+                           mapped_queries(params.backward.dout, p, p.value_dim)};
+  const std::array keys{mapped_keys(p.k, p, p.head_dim), mapped_keys(p.v, p, p.value_dim)};
+  HopperGradientParams hopper{};
+  hopper.gradient = params;
+  hopper.mapped = std::ranges::all_of(queries, &MappedRows::describable) &&
+                  std::ranges::all_of(keys, &MappedRows::describable);
+  if (hopper.mapped) {
+    const auto& rows = result_ == kKeys ? keys : queries;
+    const auto& columns = result_ == kKeys ? queries : keys;
+    hopper.head_rows = rows[0].encode(1, rows_, *call.gpu);
+    hopper.value_rows = rows[1].encode(1, rows_, *call.gpu);
+    hopper.head_columns = columns[0].encode(1, tile_.columns, *call.gpu);
+    hopper.value_columns = columns[1].encode(1, tile_.columns, *call.gpu);
+  }
+  call.launch(kernel_, grid, hopper);
+}
+
+}  // namespace fattn
