@@ -35,6 +35,19 @@ TEST_CASE("Calls with no queries or no keys", "[forward][tiles]") {
   }
 }
 
+TEST_CASE("A batch of no sequences", "[forward]") {
+  Problem p(configured({.queries = {70}}));
+  Call call(test_device(), p);
+  call.upload();
+  std::vector<fattn_tensor> tensors = call.arguments();
+  for (fattn_tensor& tensor : tensors) {
+    tensor.shape[0] = 0;
+    tensor.data = nullptr;
+  }
+  CHECK(execute(call, tensors) == FATTN_OK);
+  call.download();
+}
+
 TEST_CASE("Many short sequences among a long one", "[forward][tiles]") {
   Case c{.heads = 1, .queries = {200}, .packed_queries = true, .packed_keys = true, .causal = true};
   Random random({1});

@@ -31,7 +31,8 @@ Case cached(int queries, int splits) {
           .batch_index = true,
           .leftpad = {0, 3, 1},
           .appended = {2, 2, 2},
-          .splits = splits};
+          .splits = splits,
+          .bound_factor = 2};
 }
 
 // Results are unspecified, but inputs and gaps stay as they were, and a bounds checker sees no stray access.

@@ -54,6 +54,14 @@ TEST_CASE("Scores that climb or fall from block to block", "[forward][tiles]") {
   }
 }
 
+TEST_CASE("Ordinary scores after blocks of very low ones", "[forward]") {
+  for (const int splits : {1, 3}) {
+    check({.queries = {70}, .keys = {300}, .bias = FATTN_BF16, .splits = splits}, [](Problem& p) {
+      p[FATTN_BIAS].fill([](const Index& i) { return i[3] < 100 + 2 * i[2] ? -9e5 : 0; });
+    });
+  }
+}
+
 TEST_CASE("Any finite score gives a finite output", "[forward]") {
   const double score = GENERATE(1e7, -1e7, 1e12, -1e12, 1e30, -1e30, 3e38, -3e38);
   const int splits = GENERATE(1, 3);

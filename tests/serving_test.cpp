@@ -80,7 +80,7 @@ TEST_CASE("Cache rows by index, and left pads", "[serving][tiles]") {
   }
 }
 
-TEST_CASE("Groups of any size in decode", "[serving]") {
+TEST_CASE("Groups of any size in decode", "[serving][tiles]") {
   for (const int group : {1, 3, 7, 16, 20, 71}) {
     for (const int queries : {1, 3}) {
       check({.heads = 2 * group,
@@ -131,7 +131,7 @@ TEST_CASE("Forced splits", "[serving]") {
   }
 }
 
-TEST_CASE("One long sequence among short ones", "[serving]") {
+TEST_CASE("One long sequence among short ones", "[serving][tiles]") {
   Case c{.heads = 4,
          .kv_heads = 1,
          .queries = std::vector<int>(40, 1),
@@ -139,6 +139,10 @@ TEST_CASE("One long sequence among short ones", "[serving]") {
          .page_size = 16};
   c.keys[23] = 5000;
   check(c);
+}
+
+TEST_CASE("More key blocks than a card has workers", "[.full][serving]") {
+  check({.heads = 32, .queries = {1, 1, 1, 1, 1, 1}, .keys = {900, 0, 40, 2500, 333, 1}, .page_size = 16});
 }
 
 TEST_CASE("Score terms over a cache", "[serving]") {
@@ -195,7 +199,7 @@ TEST_CASE("Prefill from an fp8 cache under f16", "[serving]") {
 }
 
 TEST_CASE("A batch-invariant sequence has the same bits in any batch", "[serving]") {
-  const int queries = GENERATE(1, 3);
+  const int queries = GENERATE(1, 3, 40);
   const auto bits_in = [&](Case c, int place) {
     c.heads = 4;
     c.kv_heads = 1;
