@@ -23,6 +23,15 @@ inline std::string name_of(fattn_role role) {
     case FATTN_DV: return "DV";
     case FATTN_DBIAS: return "DBIAS";
     case FATTN_DSINKS: return "DSINKS";
+    case FATTN_X: return "X";
+    case FATTN_OUT1: return "OUT1";
+    case FATTN_RESIDUAL_OUT: return "RESIDUAL_OUT";
+    case FATTN_DX: return "DX";
+    case FATTN_DX1: return "DX1";
+    case FATTN_DRESIDUAL: return "DRESIDUAL";
+    case FATTN_DWEIGHT: return "DWEIGHT";
+    case FATTN_DWEIGHT1: return "DWEIGHT1";
+    case FATTN_DBIAS1: return "DBIAS1";
     default: return "role " + std::to_string(role);
   }
 }

@@ -1,8 +1,8 @@
 """Times the norms on a GPU, beside a device copy of the same bytes and torch.compile's fused kernel.
 
 Forward adds a residual and returns the sum too; backward takes the gradients of both results. So each pass
-moves four bf16 tensors of rows. A time is the median over replays of a graph of calls that rotate among inputs.
-Each hidden size compiles in a process of its own; the processes then take turns on the GPU.
+moves four bf16 tensors of rows. A time is the median over replays of a graph of calls that rotate among
+inputs. Each hidden size compiles in a process of its own; the processes then take turns on the GPU.
 """
 
 import argparse
@@ -101,7 +101,8 @@ class Workload:
             )
             yield (
                 f"{'RMSNorm' if self.rms else 'LayerNorm':10}{self.hidden:7}{count:7}{copy:9.2f}{theirs:9.2f}"
-                f"{forward:9.2f}{copy / forward:8.0%}{theirs / forward:10.2f}x{backward:10.2f}{copy / backward:8.0%}"
+                f"{forward:9.2f}{copy / forward:8.0%}{theirs / forward:10.2f}x"
+                f"{backward:10.2f}{copy / backward:8.0%}"
             )
 
 

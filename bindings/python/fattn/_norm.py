@@ -9,10 +9,8 @@ from ._execute import execute
 from ._options import Array
 from ._plan import OPERATIONS, Layout, Layouts, Operation, Recipe, Settings
 
-_ROWS = frozenset(
-    ("x", "x1", "residual", "out", "out1", "residual_out")
-    + ("dx", "dx1", "dresidual", "dout", "dout1", "dresidual_out")
-)
+_FORWARD_ROWS = ("x", "x1", "residual", "out", "out1", "residual_out")
+_ROWS = frozenset(prefix + name for name in _FORWARD_ROWS for prefix in ("", "d"))
 _MASKS = ("dropout_mask", "dropout_mask1")
 _MAX_AXES = 4
 
@@ -144,9 +142,10 @@ def layer_norm(
     """Normalises r = dropout(x * rowscale) + dropout(x1) + residual over its last axis.
 
     Returns y = norm(r) * weight + bias; then the same under `weight1` and `bias1`, if given; then r, with
-    `prenorm`; then the masks of `x` and `x1` (None where there is none), with `return_dropout_mask`. A lone y is
-    not wrapped in a tuple. r has the type of `residual`; without one it is float32 under `residual_in_fp32`, else
-    as `x`. `out` and `residual_out` receive y and r, and may be `x` and `residual` themselves.
+    `prenorm`; then the masks of `x` and `x1` (None where there is none), with `return_dropout_mask`. A lone y
+    is not wrapped in a tuple. r has the type of `residual`; without one it is float32 under
+    `residual_in_fp32`, else as `x`. `out` and `residual_out` receive y and r, and may be `x` and `residual`
+    themselves.
 
     On torch tensors the results are differentiable, in all but `rowscale`.
     """

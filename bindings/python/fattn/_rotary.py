@@ -40,10 +40,11 @@ def apply_rotary(
 ) -> Array:
     """Turns each pair (a, b) of channels into (a cos - b sin, a sin + b cos), or back with `conjugate`.
 
-    `x` is (batch, rows, heads, head_dim), or (tokens, heads, head_dim) with the int32 `cu_seqlens`. `cos` and `sin`
-    are (positions, R / 2); channels from R on pass through. Pairs are (2i, 2i + 1) if `interleaved`, else
-    (i, i + R / 2). Row i of a sequence turns at position i + `seqlen_offsets`, which is an int or int32 (batch,).
-    `max_seqlen` is accepted for flash-attn's callers: work is shared out by token, so no bound is needed.
+    `x` is (batch, rows, heads, head_dim), or (tokens, heads, head_dim) with the int32 `cu_seqlens`. `cos` and
+    `sin` are (positions, R / 2); channels from R on pass through. Pairs are (2i, 2i + 1) if `interleaved`,
+    else (i, i + R / 2). Row i of a sequence turns at position i + `seqlen_offsets`, which is an int or int32
+    (batch,). `max_seqlen` is accepted for flash-attn's callers: work is shared out by token, so no bound is
+    needed.
 
     On torch tensors the result is differentiable in `x`.
     """

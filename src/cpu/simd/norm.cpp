@@ -85,7 +85,7 @@ class Row {
   RowStatistics measure(float* row) const {
     const int count = common_.hidden;
     if (!types_.subtracts_mean) return RowStatistics::of(common_, 0, dot(row, row, count));
-    const float estimate = sum_of(row, count) * common_.inverse_hidden;
+    const float estimate = RowStatistics::estimate(common_, sum_of(row, count));
     for (int i = 0; i < count; ++i) row[i] -= estimate;
     return RowStatistics::of(common_, sum_of(row, count), dot(row, row, count));
   }

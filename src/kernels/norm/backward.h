@@ -141,7 +141,7 @@ class NormBackward {
     Sums sums = sweep(0);
     if constexpr (Config::kSubtractsMean) {
       team_.total(sums.d);
-      estimate = sums.d * p_.common.inverse_hidden;
+      estimate = RowStatistics::estimate(p_.common, sums.d);
       sums = sweep(estimate);
       team_.total(sums.d, sums.dd, sums.g, sums.gd);
     } else {

@@ -96,7 +96,7 @@ class NormForward {
     sweep(sum, squares);
     if constexpr (Config::kSubtractsMean) {
       team_.total(sum);
-      estimate_ = sum * p_.common.inverse_hidden;
+      estimate_ = RowStatistics::estimate(p_.common, sum);
       sum = squares = -0.0f;
       sweep(sum, squares);
       team_.total(sum, squares);

@@ -76,6 +76,11 @@ struct SumColumnsParams {
 struct RowStatistics {
   float scale, shift;
 
+  // A plain product would be fused into some subtractions and not others, so the sweeps would disagree.
+  FATTN_INLINE static float estimate(const NormCommon& p, float sum) {
+    return multiply_add(sum, p.inverse_hidden, 0);
+  }
+
   FATTN_INLINE static RowStatistics of(const NormCommon& p, float sum, float sum_of_squares) {
     const float mean = sum * p.inverse_hidden;
     const float variance = sum_of_squares * p.inverse_hidden - mean * mean;
