@@ -47,4 +47,5 @@ target_link_libraries(fattn-launch PRIVATE fattn_simulator)
 
 if(FATTN_BUILD_TESTS)
   add_subdirectory(../../tests/simulator tests)
+  add_subdirectory(timing/aiter)
 endif()

@@ -13,12 +13,7 @@ constexpr double kSmallLaunchSteps = 1e6;
 
 std::optional<Detail> wanted_detail() {
   const char* value = std::getenv("FATTN_SIM_PROFILE");
-  if (value == nullptr) return std::nullopt;
-  const std::string_view word = value;
-  if (word == "summary") return Detail::kSummary;
-  if (word == "listing") return Detail::kListing;
-  if (word == "json") return Detail::kJson;
-  fail("the profile is '{}', but must be summary, listing or json", word);
+  return value != nullptr ? std::optional(detail_named(value)) : std::nullopt;
 }
 
 }  // namespace

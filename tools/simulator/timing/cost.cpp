@@ -24,8 +24,8 @@ int matrix_cycles(const Instruction& instruction, Family family) {
   if (family == Family::kRdna3) return products / 128;
   if (bits == 32) return products / 32;
   if (family == Family::kRdna4) return products * bits / 4096;
-  if (family <= Family::kCdna2) return m * n / 16;
-  return m * n / 32 * (bits == 8 && m * k > 512 ? 2 : 1);
+  if (family <= Family::kCdna2) return 2 * m;
+  return bits == 8 && m * k > 512 ? 2 * m : m;
 }
 
 // How many times slower than an fp32 FMA.

@@ -127,6 +127,13 @@ std::string describe_loop(const Kernel& kernel, const Estimate& estimate, const 
 
 }  // namespace
 
+Detail detail_named(std::string_view name) {
+  if (name == "summary") return Detail::kSummary;
+  if (name == "listing") return Detail::kListing;
+  if (name == "json") return Detail::kJson;
+  fail("the profile is '{}', but must be summary, listing or json", name);
+}
+
 std::string profile(const Launch& launch, const Card& card, const Recording& recording,
                     const Estimate& estimate, Detail detail) {
   const Kernel& kernel = *launch.kernel;

@@ -10,6 +10,8 @@ enum class Detail : u8 {
   kJson,     // one line
 };
 
+Detail detail_named(std::string_view name);
+
 std::string profile(const Launch& launch, const Card& card, const Recording& recording,
                     const Estimate& estimate, Detail detail);
 
