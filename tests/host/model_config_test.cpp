@@ -29,7 +29,7 @@ Kinds kinds_in(const std::string& config) {
 }
 
 TEST_CASE("Configs in the forms that model families use", "[config]") {
-  CHECK(kinds_in(R"({"n_embd": 768, "n_head": 12})") == Kinds{"12x64"});
+  CHECK(kinds_in(R"({"n_embd": 768, "n_head": 12, "limit": [NaN, -Infinity]})") == Kinds{"12x64"});
   CHECK(
       kinds_in(R"({"hidden_size": 4096, "num_attention_heads": 32, "num_key_value_heads": 8, "head_dim": null,
                      "sliding_window": null, "torch_dtype": "bfloat16"})") == Kinds{"32x128 on 8 bf16"});

@@ -125,10 +125,21 @@ void read_section(const Field& section, std::optional<fattn_dtype> dtype, bool i
   }
 }
 
+// Python writes these two words, which JSON lacks, as in the time_step_limit of hybrid models. No field that
+// is read here accepts their stand-ins.
+std::string with_finite_numbers(std::string text) {
+  for (const auto& [word, number] :
+       {std::pair<std::string_view, const char*>{"Infinity", "1.000e99"}, {"NaN", "[ ]"}}) {
+    for (size_t at = text.find(word); at != text.npos; at = text.find(word, at))
+      text.replace(at, word.size(), number);
+  }
+  return text;
+}
+
 }  // namespace
 
 std::vector<ModelLayer> parse_model_config(const std::string& text, const std::string& file) {
-  const Json document = parse_json(text, file);
+  const Json document = parse_json(with_finite_numbers(text), file);
   std::vector<ModelLayer> layers;
   read_section(Field(document, file), std::nullopt, true, layers);
   require(!layers.empty(), "{}: no num_attention_heads was found; is this a model's config.json?", file);

@@ -7,6 +7,7 @@
 #include "cli/info.h"
 #include "cli/kernel_batch.h"
 #include "harness/call.h"
+#include "harness/norm_problem.h"
 
 namespace fattn::cli {
 namespace {
@@ -47,6 +48,14 @@ std::vector<std::pair<const char*, Case>> attention_cases() {
   };
 }
 
+std::vector<std::pair<const char*, harness::NormCase>> norm_cases() {
+  return {
+      {"LayerNorm and its gradients", {.dtype = FATTN_F16, .hidden = 768, .bias = FATTN_F16}},
+      {"RMSNorm with a residual",
+       {.hidden = 4096, .rms = true, .residual = FATTN_BF16, .residual_out = FATTN_BF16}},
+  };
+}
+
 struct Trial {
   std::string name;
   harness::Desc desc;
@@ -59,6 +68,10 @@ std::vector<Trial> trials(bool quick) {
     if (quick && all.size() == kQuickCases) return all;
     all.push_back({name, harness::Problem(spec).descriptor(),
                    [spec = spec](fattn_device* device) { return harness::check_case(device, spec); }});
+  }
+  for (const auto& [name, spec] : norm_cases()) {
+    all.push_back({name, harness::NormProblem(spec).descriptor(),
+                   [spec = spec](fattn_device* device) { return harness::NormProblem(spec).check(device); }});
   }
   return all;
 }
