@@ -46,6 +46,8 @@ FATTN_INLINE void map_elements(Tile (&strip)[N], Change change) {
   }
 }
 
+
+
 template <int N>
 FATTN_INLINE void scale_rows(Tile (&strip)[N], const PerRow<float>& factors) {
   map_elements(strip, [&](float x, int row, int) FATTN_LAMBDA { return x * factors[row]; });
@@ -145,29 +147,37 @@ struct RowLoad {
   }
 };
 
-// Writes a strip. `row` is that of chunk_row().
+// Writes a strip in a 16-bit type. `row` is that of chunk_row().
 template <class T, bool Aligned, int N>
 FATTN_INLINE void store_strip(const Tile (&strip)[N], const GlobalRow& row) {
   FATTN_UNROLL
   for (int step = 0; step < N * kTileSteps; ++step) {
-    Chunk<T> chunk = pack_step<T>(strip, step);
-    if constexpr (sizeof(T) == 2) {
-      chunk = swap_chunk(chunk);
-    } else {
-      // A word of 16-bit slots is two neighbouring columns: move the even and the odd ones apart.
-      Chunk<Half> parity[2];
-      FATTN_UNROLL
-      for (int i = 0; i < kChunk; ++i) parity[i % 2].words[i / 2] = chunk.words[i];
-      parity[0] = swap_chunk(parity[0]);
-      parity[1] = swap_chunk(parity[1]);
-      FATTN_UNROLL
-      for (int i = 0; i < kChunk; ++i) chunk.words[i] = parity[i % 2].words[i / 2];
-    }
+    const Chunk<T> chunk = swap_chunk(pack_step<T>(strip, step));
     const int first = step * kDepth + chunk_column();
     if (first < row.channels) {
       store_channels<Aligned>(row.address + first * (Aligned ? i64{sizeof(T)} : row.channel_stride),
                               row.channel_stride, row.channels - first, chunk);
     }
+  }
+}
+
+// Writes the lane's slots of its row `index` as they are.
+template <bool Aligned, int N>
+FATTN_INLINE void store_floats(const Tile (&strip)[N], int index, const GlobalRow& row) {
+  constexpr int kWidth = Aligned ? lesser(kSlotRun, 4) : 1;
+  struct alignas(4 * kWidth) Run {
+    float values[kWidth];
+  };
+  const i64 stride = Aligned ? 4 : row.channel_stride;
+  char* first = row.address + lane_column() * stride;
+  FATTN_UNROLL
+  for (int element = 0; element < N * kSlots; element += kWidth) {
+    const int tile = element / kSlots, slot = element % kSlots, column = tile * kTileColumns + slot_column(slot);
+    if (slot_row(slot) != index) continue;
+    Run run;
+    FATTN_UNROLL
+    for (int i = 0; i < kWidth; ++i) run.values[i] = strip[tile][slot + i];
+    if (column < row.channels - lane_column()) *reinterpret_cast<Run*>(first + column * stride) = run;
   }
 }
 

@@ -139,6 +139,7 @@ void AttentionTensors::read_keys() {
   params_.keys.used = per_sequence(FATTN_SEQUSED_K);
   cache.batch_index = per_sequence(FATTN_CACHE_BATCH_INDEX);
   cache.leftpad = per_sequence(FATTN_CACHE_LEFTPAD);
+  cache.edits = cache.batch_index || cache.leftpad || problem_.appends();
   params_.k = like_keys(FATTN_K, head_axis(), problem_.appends());
   params_.v = like_keys(FATTN_V, value_axis(), problem_.appends());
   const Axis descale_axes[] = {sequence_axis().or_one(), Axis{"kv_heads", params_.kv_heads}.or_one()};

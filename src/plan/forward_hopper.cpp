@@ -19,6 +19,18 @@ bool items_differ(const AttentionParams& params) {
          params.queries.starts || params.queries.used || params.keys.starts || params.keys.used;
 }
 
+// Short tiles pass faster than they can be found one by one.
+void bundle_units(HopperForwardParams& params) {
+  constexpr int kMostUnits = 4, kLeastRounds = 6;
+  Tiling& tiling = params.tiling;
+  int units = std::clamp(tiling.items / (params.workgroups * kLeastRounds), 1, kMostUnits);
+  while (tiling.units.value % units != 0) --units;
+  params.item_units = units;
+  tiling.units = Divisor::of(tiling.units.value / units);
+  tiling.section = divide_up(tiling.section, units);
+  tiling.items /= units;
+}
+
 class HopperKernel final : public ForwardKernel {
  public:
   HopperKernel(const AttentionProblem& problem, const Target& target, HopperTile tile, KernelList& kernels)
@@ -60,9 +72,11 @@ class HopperKernel final : public ForwardKernel {
                                .attention = p,
                                .tiling = tile_rows_of(p.queries, p, pack, rows(), target_),
                                .workgroups = 0,
+.item_units = 1,
                                .tickets = nullptr};
     params.tiling.short_queries = short_queries;
     params.workgroups = std::min(params.tiling.items, target_.compute_units * tile_.resident);
+    if (tile_.consumers == 1) bundle_units(params);
     if (params.tiling.items > params.workgroups && items_differ(p)) {
       params.tickets = reinterpret_cast<int*>(workspace);
       call.gpu->fill_zero(params.tickets, sizeof(int), call.stream);

@@ -116,11 +116,10 @@ void SplitForward::join(ForwardParams& params, const Call& call) const {
       std::clamp<int64_t>(std::min(kJoinThreadBudget / (chunks * p.sequences), most_parts), 1, lanes_);
   params.part_lanes =
       invariant_ ? kInvariantPartLanes : static_cast<int>(std::bit_floor(static_cast<uint64_t>(lanes)));
-  call.launch(join_kernel_,
-              {static_cast<uint32_t>(divide_up<int64_t>(chunks * params.part_lanes, kJoinThreads)),
-               static_cast<uint32_t>(std::min(p.sequences, kGridHeight)),
-               static_cast<uint32_t>(divide_up(p.sequences, kGridHeight))},
-              params);
+  const Grid grid{static_cast<uint32_t>(divide_up<int64_t>(chunks * params.part_lanes, kJoinThreads)),
+                  static_cast<uint32_t>(std::min(p.sequences, kGridHeight)),
+                  static_cast<uint32_t>(divide_up(p.sequences, kGridHeight))};
+  call.gpu->launch_early(call.functions[join_kernel_], grid, &params, call.stream);
 }
 
 void SplitForward::run(const AttentionParams& attention, int short_queries, char* workspace,

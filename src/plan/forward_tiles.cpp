@@ -61,9 +61,10 @@ constexpr LockstepRow kAmpere[] = {
 // {consumers, keys, stages, query stages, resident}: large, small
 constexpr Row<HopperTiles> kHopper[] = {
     { 64, {{3, 128, 3, 2, 1}, {1, 64, 3, 2, 3}}},
+    { 96, {{3,  96, 2, 2, 1}, {1, 64, 2, 2, 2}}},
     {128, {{2, 128, 2, 2, 1}, {1, 64, 2, 2, 2}}},
     {192, {{2,  96, 2, 1, 1}, {2, 96, 2, 1, 1}}},
-    {256, {{2,  80, 2, 1, 1}, {2, 80, 2, 1, 1}}},
+    {256, {{2,  64, 2, 1, 1}, {2, 64, 2, 1, 1}}},
 };
 // clang-format on
 

@@ -10,10 +10,20 @@ namespace {
 
 constexpr size_t kMaxKernels = 4;
 
+// With fewer keys a query, starting and storing a tile takes as long as its products, and several small
+// workgroups hide that better than one large one.
+constexpr int64_t kLargeKeys = 256;
+
+int64_t reach_of(const AttentionOptions& options) {
+  const int64_t right = options.causal ? 0 : options.window_right;
+  const int64_t window = options.window_left < 0 || right < 0 ? kMaxLength : options.window_left + right + 1;
+  return options.chunk > 0 ? std::min(window, options.chunk) : window;
+}
+
 }  // namespace
 
 GpuForward::GpuForward(const AttentionProblem& problem, const Target& target, KernelList& kernels)
-    : group_(problem.group()), heads_(problem.options.heads) {
+    : reach_(reach_of(problem.options)), group_(problem.group()), heads_(problem.options.heads) {
   if (SplitForward::wanted(problem)) split_.emplace(problem, target, kernels);
   const auto room = [&] { return kMaxKernels - kernels.sources().size(); };
   const bool hopper = hopper_serves(problem, target) && room() >= 2;
@@ -36,19 +46,19 @@ GpuForward::GpuForward(const AttentionProblem& problem, const Target& target, Ke
                        : lockstep.large.waves * lockstep.large.row_tiles * tile_rows(target);
   filling_rows_ = int64_t{large_rows_} * target.compute_units * 3 / 4;
   const bool one_kernel = candidate >= 0 || problem.options.batch_invariant;
-  if (one_kernel || suits_large(problem.bounds.query_length, problem.max_query_tokens())) {
+  if (one_kernel || suits_large(problem.bounds.query_length, problem.bounds.key_length, problem.max_query_tokens())) {
     large_ = make(std::max(candidate, 0));
   }
   if (!one_kernel && room() > 0) small_ = make(1);
 }
 
-bool GpuForward::suits_large(int64_t length, int64_t tokens) const {
-  return length * group_ >= 2 * large_rows_ && tokens >= filling_rows_ / heads_;
+bool GpuForward::suits_large(int64_t queries, int64_t keys, int64_t tokens) const {
+  return queries * group_ >= 2 * large_rows_ && std::min(keys, reach_) >= kLargeKeys && tokens >= filling_rows_ / heads_;
 }
 
 const ForwardKernel& GpuForward::choose(const AttentionParams& params) const {
   const int64_t length = mean_length(params.queries, params.sequences);
-  const bool large = large_ && (!small_ || suits_large(length, length * params.sequences));
+  const bool large = large_ && (!small_ || suits_large(length, mean_length(params.keys, params.sequences), length * params.sequences));
   const ForwardKernel& kernel = large ? *large_ : *small_;
   return kernel.takes(params) ? kernel : *fallback_;
 }

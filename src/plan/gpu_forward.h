@@ -18,8 +18,9 @@ class GpuForward {
 
  private:
   const ForwardKernel& choose(const AttentionParams& params) const;
-  bool suits_large(int64_t length, int64_t tokens) const;
+  bool suits_large(int64_t queries, int64_t keys, int64_t tokens) const;
 
+  int64_t reach_;  // the most keys that the mask shows a query
   int group_;
   int64_t heads_;
   int64_t filling_rows_ = 0;  // with fewer in a call, large tiles would leave the card idle

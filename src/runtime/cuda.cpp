@@ -44,6 +44,7 @@ class CudaDriver final : public Driver {
     library_.bind(module_load, "cuModuleLoadData");
     library_.bind(module_function, "cuModuleGetFunction");
     library_.bind(launch, "cuLaunchKernel");
+    library_.bind(launch_with, "cuLaunchKernelEx");
   }
 
   const std::string& path() const override { return library_.path(); }
@@ -65,6 +66,7 @@ class CudaDriver final : public Driver {
 
   std::unique_ptr<Card> open(int index) const override;
 
+  int (*launch_with)(const cuda::LaunchConfig* config, void* function, void** arguments, void** extra);
   int (*retain_context)(void** context, int device);
   int (*current_context)(void** context);
   int (*push_context)(void* context);
@@ -102,6 +104,20 @@ class CudaCard final : public Card {
  public:
   CudaCard(const CudaDriver& cuda, int device, Facts facts)
       : Card(cuda, std::move(facts)), cuda_(cuda), device_(device) {}
+
+  void launch_early(const Function& function, Grid grid, const void* params, void* stream) override {
+    if (target().family != Family::hopper) return launch(function, grid, params, stream);
+    cuda::LaunchAttribute early{cuda::kLaunchProgrammaticSerialization, {1}};
+    const cuda::LaunchConfig config{.grid = {grid.x, grid.y, grid.z},
+                                    .block = {static_cast<unsigned>(function.threads), 1, 1},
+                                    .shared_bytes = static_cast<unsigned>(function.dynamic_shared_bytes),
+                                    .stream = stream,
+                                    .attributes = &early,
+                                    .attribute_count = 1};
+    void* arguments[] = {const_cast<void*>(params)};
+    const Current current(*this);
+    cuda_.check(cuda_.launch_with(&config, function.handle, arguments, nullptr), "launching a kernel");
+  }
 
   void encode_tensor_map(void* map, const TensorMapLayout& layout) override {
     static constexpr uint32_t kEveryElement[] = {1, 1, 1, 1, 1};

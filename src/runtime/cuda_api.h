@@ -16,4 +16,19 @@ inline constexpr int kMapSwizzle128 = 3;
 inline constexpr int kMapPromote128 = 2;
 inline constexpr int kMapFillZero = 0;
 
+inline constexpr int kLaunchProgrammaticSerialization = 6;
+
+struct LaunchAttribute {
+  int id;
+  alignas(8) int value[16];
+};
+
+struct LaunchConfig {
+  unsigned grid[3], block[3];
+  unsigned shared_bytes;
+  void* stream;
+  LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
+
 }  // namespace fattn::cuda

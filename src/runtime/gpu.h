@@ -45,6 +45,12 @@ class Gpu {
   // `params` is the kernel's one argument, copied during the call. An empty grid launches nothing.
   virtual void launch(const Function& function, Grid grid, const void* params, void* stream) = 0;
 
+  // As `launch`, but where the card can, the kernel starts while the one before it still runs. It must call
+  // await_previous_kernel().
+  virtual void launch_early(const Function& function, Grid grid, const void* params, void* stream) {
+    launch(function, grid, params, stream);
+  }
+
   // Asynchronous, and fit for graph capture.
   virtual void fill_zero(void* pointer, size_t size, void* stream) = 0;
 

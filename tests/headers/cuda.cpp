@@ -1,6 +1,8 @@
 // Compiles only if our declarations agree with the CUDA driver's real header.
 #include <cuda.h>
 
+#include <cstddef>
+
 #include "runtime/cuda_api.h"
 #include "runtime/driver.h"
 
@@ -19,5 +21,12 @@ static_assert(kMapNoInterleave == CU_TENSOR_MAP_INTERLEAVE_NONE);
 static_assert(kMapSwizzle128 == CU_TENSOR_MAP_SWIZZLE_128B);
 static_assert(kMapPromote128 == CU_TENSOR_MAP_L2_PROMOTION_L2_128B);
 static_assert(kMapFillZero == CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+
+static_assert(kLaunchProgrammaticSerialization == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+static_assert(sizeof(LaunchAttribute) == sizeof(CUlaunchAttribute));
+static_assert(offsetof(LaunchAttribute, value) == offsetof(CUlaunchAttribute, value));
+static_assert(sizeof(LaunchConfig) == sizeof(CUlaunchConfig));
+static_assert(offsetof(LaunchConfig, stream) == offsetof(CUlaunchConfig, hStream));
+static_assert(offsetof(LaunchConfig, attribute_count) == offsetof(CUlaunchConfig, numAttrs));
 
 }  // namespace fattn::cuda

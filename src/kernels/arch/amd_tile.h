@@ -9,6 +9,7 @@ namespace fattn {
 
 inline constexpr int kTileRows = kLanes / 2;
 inline constexpr int kLaneRows = 1;
+inline constexpr int kSlotRun = 8;
 inline constexpr bool kHasAsyncCopy = false;
 FATTN_INLINE void copy_word_async(void*, const void*) {}
 FATTN_INLINE void end_copy_batch() {}

@@ -12,6 +12,7 @@
 //   kLaneRows, slot_row(slot)   how many rows a lane holds, and which of them a slot is in
 //   lane_row(i)                 the tile row of the lane's row i
 //   lane_column() + slot_column(slot)
+//   kSlotRun                    how many slots in turn are neighbouring columns
 //   across_row(x, combine)      reduces over the lanes that share a row
 //   swap_chunk(chunk)           turns 8 packed slots into 8 neighbouring columns of the lane's row
 //                               chunk_row(), from chunk_column() on; and back

@@ -12,6 +12,7 @@ inline constexpr int kTileRows = 16;
 inline constexpr int kTileColumns = 16;
 inline constexpr int kSlots = 8;
 inline constexpr int kLaneRows = 2;
+inline constexpr int kSlotRun = 2;
 inline constexpr bool kHasAsyncCopy = true;
 
 struct Tile {

@@ -159,6 +159,16 @@ FATTN_INLINE u32 shared_address(const void* pointer) {
 
 namespace fattn {
 
+// A kernel launched early may start once all workgroups of the one before it allow that, and must wait before it
+// reads that kernel's results or ends. Where launches never overlap, both do nothing.
+#if defined(FATTN_NVIDIA) && __CUDA_ARCH__ >= 900
+FATTN_INLINE void allow_next_kernel() { asm volatile("griddepcontrol.launch_dependents;"); }
+FATTN_INLINE void await_previous_kernel() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+#else
+FATTN_INLINE void allow_next_kernel() {}
+FATTN_INLINE void await_previous_kernel() {}
+#endif
+
 FATTN_INLINE int lane_index() { return static_cast<u32>(thread_index()) % kLanes; }
 FATTN_INLINE int wave_index() { return uniform(static_cast<u32>(thread_index()) / kLanes); }
 

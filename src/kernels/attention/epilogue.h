@@ -27,14 +27,19 @@ struct ResultRows {
 template <class T, bool Aligned, int N>
 FATTN_INLINE void store_rows(const ResultRows& to, const Tile (&strip)[N], const PerRow<float>& lse,
                              const Tiling& tiling, const Work& work, int first_row, Range channels) {
-  const QueryRow at = work.row(tiling, first_row + chunk_row());
-  store_strip<T, Aligned>(strip, {to.out.address(to.batch, to.start + at.query, at.head, channels.begin),
-                                  to.out.strides[kChannelAxis], at.query < to.queries ? channels.size() : 0});
-  if (!to.lse || channels.begin != 0) return;
+  const auto place = [&](QueryRow at) FATTN_LAMBDA {
+    return GlobalRow{to.out.address(to.batch, to.start + at.query, at.head, channels.begin),
+                     to.out.strides[kChannelAxis], at.query < to.queries ? channels.size() : 0};
+  };
+  if constexpr (sizeof(T) == 2) store_strip<T, Aligned>(strip, place(work.row(tiling, first_row + chunk_row())));
+  if (sizeof(T) == 2 && !to.lse) return;
   for_each_row([&](int row) FATTN_LAMBDA {
     const QueryRow at = work.row(tiling, first_row + lane_row(row));
-    if (lane_column() == 0 && at.query < to.queries)
+    if (at.query >= to.queries) return;
+    if constexpr (sizeof(T) == 4) store_floats<Aligned>(strip, row, place(at));
+    if (to.lse && channels.begin == 0 && lane_column() == 0) {
       to.lse.at<float>(to.batch, to.start + at.query, at.head) = lse[row];
+    }
   });
 }
 
@@ -49,11 +54,12 @@ FATTN_INLINE void store_result(const AttentionParams& p, const Tiling& tiling, c
   if constexpr (sizeof(typename Config::Cached) == 1)
     value_scale *= read_descale(p.value_descale, s.index, work.kv_head);
 
+  // Most tiles lie within a valid sequence and have no sink.
+  const bool finishes = !s.valid || (!is_part && (p.sinks || s.query_length < s.query_slot.rows));
   PerRow<float> factors, lse;
   for_each_row([&](int row) FATTN_LAMBDA {
     Normalizer normalizer = normalizers[row];
-    if (!is_part || !s.valid)
-      normalizer = finish_row(p, s, work.row(tiling, first_row + lane_row(row)), normalizer);
+    if (finishes) normalizer = finish_row(p, s, work.row(tiling, first_row + lane_row(row)), normalizer);
     factors[row] = normalizer.factor * value_scale;
     lse[row] = normalizer.lse;
   });

@@ -42,17 +42,20 @@ struct JoinParts {
     const AttentionParams& p = params.attention;
     const SplitLayout& split = params.split;
     const int sequence = workgroup_z() * kGridHeight + workgroup_y();
-    if (sequence >= p.sequences) return;
-    const PartList list = split.lists[sequence];
-    const Sequence s = read_sequence(p, sequence);
-    if (!is_short(params.tiling, s) || list.count == 1) return;
+    const Sequence s = read_sequence(p, lesser(sequence, p.sequences - 1));
 
     const u32 lanes = params.part_lanes, chunks = divide_up(p.value_dim, kChunk);
     const u32 thread = workgroup_x() * Config::kThreads + thread_index();
     const u32 row = thread / lanes / chunks;
     const int channel = thread / lanes % chunks * kChunk;
     const QueryRow at{static_cast<int>(row / p.heads), static_cast<int>(row % p.heads)};
-    const int parts = at.query < lesser(s.query_slot.rows, params.tiling.short_queries) ? list.count : 0;
+    const bool has_row = at.query < lesser(s.query_slot.rows, params.tiling.short_queries);
+
+    await_previous_kernel();
+    if (sequence >= p.sequences || !is_short(params.tiling, s)) return;
+    const PartList list = split.lists[sequence];
+    if (list.count == 1) return;
+    const int parts = has_row ? list.count : 0;
 
     Sum sum{-infinity(), 0, {}};
     for (int first = thread % lanes; first < parts; first += kInFlight * lanes) {

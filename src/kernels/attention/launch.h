@@ -61,6 +61,7 @@ struct HopperForwardParams {
   AttentionParams attention;
   Tiling tiling;
   int workgroups;
+  int item_units;  // an item of `tiling` stands for this many neighbouring units, found at the cost of one
   int* tickets;  // zeroed counter for items past the first round; null deals them out in turn
 };
 

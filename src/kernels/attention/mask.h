@@ -52,7 +52,8 @@ FATTN_INLINE Range seeing_queries(const MaskShape& shape, const Sequence& s, int
 
 // The keys of a run of queries: blocks outside `some` are skipped, and blocks inside `all` need no mask.
 struct KeySpan {
-  Range some, all;
+  Range some;
+  Range all;  // its begin may lie past its end
 };
 
 FATTN_INLINE KeySpan key_span(const MaskShape& shape, const Sequence& s, Range queries) {
@@ -60,11 +61,13 @@ FATTN_INLINE KeySpan key_span(const MaskShape& shape, const Sequence& s, Range q
   if (queries.size() == 0) return {};
   const Range first = visible_keys(shape, s, queries.begin);
   const Range last = visible_keys(shape, s, queries.end - 1);
-  return {{first.begin, last.end}, {last.begin, greater(last.begin, first.end)}};
+  return {{first.begin, last.end}, {last.begin, first.end}};
 }
 
 // The keys that some query of the sequence sees.
 FATTN_INLINE Range needed_keys(const MaskShape& shape, const Sequence& s) {
+  if (s.query_length == 0) return {};
+  if (shape.left == kUnbounded && shape.chunk.value == 0 && !shape.top_left) return {0, s.key_length};
   return key_span(shape, s, {0, s.query_length}).some;
 }
 

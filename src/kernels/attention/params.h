@@ -18,6 +18,7 @@ struct SequenceLayout {
 
 struct CacheLayout {
   View<2> page_table;
+  bool edits;  // by a batch index, a left pad or an append; most calls have none
   View<1> batch_index, leftpad;
   int batch_rows;  // rows of the cache, or of the page table
   int pages;

@@ -48,17 +48,19 @@ struct QueryAddend {
 
   FATTN_INLINE float alibi(int key) const { return alibi_addend(slope, position, key); }
 
+  // `dense` promises that neighbouring keys are neighbours in memory, so that offsets can be constants.
   template <class Bias>
-  FATTN_INLINE float read_bias(const AttentionParams& p, int key) const {
-    return bias_addend(*reinterpret_cast<const Bias*>(bias + p.bias.strides[3] * key));
+FATTN_INLINE float read_bias(const AttentionParams& p, i64 key, bool dense = false) const {
+    return bias_addend(*reinterpret_cast<const Bias*>(bias + (dense ? sizeof(Bias) : p.bias.strides[3]) * key));
   }
 
-  FATTN_INLINE bool mask_shows(const AttentionParams& p, int key) const {
-    return mask[p.mask.strides[3] * key] != 0;
+  FATTN_INLINE bool mask_shows(const AttentionParams& p, i64 key, bool dense = false) const {
+    return mask[(dense ? 1 : p.mask.strides[3]) * key] != 0;
   }
 
-  FATTN_INLINE bool segment_shows(const AttentionParams& p, const Sequence& s, int key) const {
-    return p.key_segments.at<int>(s.index, s.segment_start + key) == segment;
+  FATTN_INLINE bool segment_shows(const AttentionParams& p, const Sequence& s, i64 key, bool dense = false) const {
+    const char* first = p.key_segments.address(s.index, s.segment_start);
+    return *reinterpret_cast<const int*>(first + (dense ? 4 : p.key_segments.strides[1]) * key) == segment;
   }
 };
 

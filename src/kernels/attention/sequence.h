@@ -39,22 +39,25 @@ FATTN_INLINE Sequence read_sequence(const AttentionParams& p, int index) {
   Sequence s{};
   s.index = index;
   s.query_slot = read_slot(p.queries, index);
-  s.appended = read_slot(cache.appended, index);
+  
   const Slot key_slot = read_slot(p.keys, index);
 
   const int queries = p.queries.used ? p.queries.used.at<int>(index) : s.query_slot.rows;
   const int stored = p.keys.used ? p.keys.used.at<int>(index) : key_slot.rows;
-  const int leftpad = cache.leftpad ? cache.leftpad.at<int>(index) : 0;
-  const int batch = cache.batch_index ? cache.batch_index.at<int>(index) : index;
-  s.rotary_base = cache.rotary_offsets ? cache.rotary_offsets.at<int>(index) : stored;
-
-  s.valid = queries >= 0 && queries <= lesser(s.query_slot.rows, p.queries.max_length) && leftpad >= 0 &&
-            leftpad <= stored && stored <= key_slot.rows - s.appended.rows &&
-            stored - leftpad + s.appended.rows <= p.keys.max_length && batch >= 0 && batch < cache.batch_rows;
-  if (cache.rotary_pairs > 0) {
-    const int turned = greater(s.appended.rows, cache.rotary_queries_advance ? queries : lesser(queries, 1));
-    s.valid = s.valid && s.rotary_base >= 0 && s.rotary_base <= cache.rotary_positions - turned;
+  int leftpad = 0, batch = index;
+  s.valid = true;
+  if (cache.edits) {
+    s.appended = read_slot(cache.appended, index);
+    if (cache.leftpad) leftpad = cache.leftpad.at<int>(index);
+    if (cache.batch_index) batch = cache.batch_index.at<int>(index);
+    s.rotary_base = cache.rotary_offsets ? cache.rotary_offsets.at<int>(index) : stored;
+    const int turned = greater(s.appended.rows, cache.rotary_queries_advance ? queries : clamp(queries, 0, 1));
+    s.valid = leftpad >= 0 && batch >= 0 && batch < cache.batch_rows &&
+              (cache.rotary_pairs == 0 || (s.rotary_base >= 0 && s.rotary_base <= cache.rotary_positions - turned));
   }
+  s.valid = s.valid && queries >= 0 && queries <= lesser(s.query_slot.rows, p.queries.max_length) &&
+            leftpad <= stored && stored <= key_slot.rows - s.appended.rows &&
+            stored - leftpad + s.appended.rows <= p.keys.max_length;
   if (!s.valid) return s;
 
   s.query_length = queries;

@@ -32,7 +32,8 @@ class KeyShare {
       const int run = divide_up<u32>(count, kLanes);
       int cost = 0;
       for (int i = lane_index() * run; i < lesser(count, (lane_index() + 1) * run); ++i) {
-        cost += cost_of(read_sequence(params.attention, first + i));
+        const Sequence s = read_sequence(params.attention, first + i);
+        cost += cost_of(s, block_count(needed_keys(params.attention.shape, s)));
       }
       const int through = running_sum(cost);
       if (share_ == 0) {
@@ -62,7 +63,7 @@ class KeyShare {
         first_worker = piece.sequence.index * splits;
         end_ = 0;
       }
-      offset_ += cost_of(piece.sequence);
+      offset_ += cost_of(piece.sequence, blocks);
       const int first = start / share_, last = (start + blocks - 1) / share_;
       piece.list = {first_worker + first, last - first + 1};
       piece.part = worker_ - piece.list.first_worker;
@@ -82,9 +83,8 @@ class KeyShare {
     return greater<int>(1, divide_up<u32>(keys.size(), BlockKeys));
   }
 
-  FATTN_INLINE int cost_of(const Sequence& s) const {
-    return is_short(params_.tiling, s) ? block_count(needed_keys(params_.attention.shape, s)) + kSequenceCost
-                                       : 0;
+  FATTN_INLINE int cost_of(const Sequence& s, int blocks) const {
+    return is_short(params_.tiling, s) ? blocks + kSequenceCost : 0;
   }
 
   const ForwardParams& params_;
@@ -115,7 +115,7 @@ class SplitWorker {
       if (piece.part == 0 && work.first_row == 0 && workgroup_y() == 0) {
         if (item_ == 0 && thread_index() == 0 && params_.split.lists)
           params_.split.lists[piece.sequence.index] = piece.list;
-        store_unused_rows<Config>(p, tiling, work);
+        if (__builtin_expect(piece.sequence.query_slot.rows > tiling.short_queries, 0)) store_unused_rows<Config>(p, tiling, work);
       }
       if (work.row(tiling, 0).query < piece.sequence.query_slot.rows) return true;
     }

@@ -34,37 +34,38 @@ class TileScores {
   // Whether the bias, mask or segment ids hide all of N tiles of keys from the wave.
   template <int N>
   FATTN_INLINE bool hides(const AttentionParams& p, const Work& work, int first_key) const {
-    if constexpr (!kReadsTensors) return false;
-    // Most blocks that are shown at all show one of the first keys that the lanes hold.
-    if (any_lane(addend(p, work, 0, first_key + lane_column()) != -infinity())) return false;
-    bool shown = false;
-    const Tile positions[N] = {};
-    for_each_element(positions, [&](float, int row, int column) FATTN_LAMBDA {
-      shown |= addend(p, work, row, first_key + lane_column() + column) != -infinity();
-    });
-    return !any_lane(shown);
+    bool hidden = false;
+    if constexpr (kReadsTensors) {
+      with_addends<N>(p, work, first_key, [&](auto addend) FATTN_LAMBDA {
+        // Most blocks that are shown at all show one of the first keys that the lanes hold.
+        if (any_lane(addend(0, 0) != -infinity())) return;
+        bool shown = false;
+        const Tile positions[N] = {};
+        for_each_element(positions, [&](float, int row, int column) FATTN_LAMBDA { shown |= addend(row, column) != -infinity(); });
+        hidden = !any_lane(shown);
+      });
+    }
+    return hidden;
   }
 
-  // `interior` promises that every row sees every key of the strip.
+  // `interior` is KeySpan::all. Each of its edges costs mask code only in the blocks that reach past it.
   template <int N>
   FATTN_INLINE void apply(Tile (&strip)[N], const AttentionParams& p, const Work& work, int first_key,
-                          bool interior) const {
+                          Range interior) const {
     const int lane_key = first_key + lane_column();
     map_elements(strip, [&](float x, int row, int column) FATTN_LAMBDA {
       if constexpr (!Config::kDefersScale) x *= scale_;
       if constexpr (Config::kSoftcap) x = p.softcap * accurate_tanh(x);
       if constexpr (Config::kAlibi) x += addends_[row].alibi(lane_key + column);
-      if constexpr (kReadsTensors) x = add_to_score(x, addend(p, work, row, lane_key + column));
       return x;
     });
-    if (__builtin_expect(interior, 1)) return;
-    PerRow<Range> columns;
-    for_each_row([&](int row) FATTN_LAMBDA {
-      columns[row] = {visible_[row].begin - lane_key, visible_[row].end - lane_key};
-      pin(columns[row].begin);  // keeps the selects below from being hoisted into interior blocks
-    });
-    map_elements(strip, [&](float x, int row, int column)
-                            FATTN_LAMBDA { return columns[row].contains(column) ? x : -infinity(); });
+    if constexpr (kReadsTensors) {
+      with_addends<N>(p, work, first_key, [&](auto addend) FATTN_LAMBDA {
+        map_elements(strip, [&](float x, int row, int column) FATTN_LAMBDA { return add_to_score(x, addend(row, column)); });
+      });
+    }
+    if (__builtin_expect(first_key < interior.begin, 0)) hide_past<&Range::begin>(strip, lane_key);
+    if (__builtin_expect(first_key + N * kTileColumns > interior.end, 0)) hide_past<&Range::end>(strip, lane_key);
   }
 
   // Zeroes the weights that dropout takes, once the softmax has summed them.
@@ -78,14 +79,41 @@ class TileScores {
   }
 
  private:
-  // Keys past the work's last are masked later; here they only have to be safe to read.
-  FATTN_INLINE float addend(const AttentionParams& p, const Work& work, int row, int key) const {
-    key = lesser(key, greater(work.keys.end - 1, 0));
+  using Bias = typename Config::Bias;
+
+  template <int Range::* Edge, int N>
+  FATTN_INLINE void hide_past(Tile (&strip)[N], int lane_key) const {
+    PerRow<int> edge;
+    for_each_row([&](int row) FATTN_LAMBDA {
+      edge[row] = visible_[row].*Edge - lane_key;
+      pin(edge[row]);  // keeps the selects from being hoisted into interior blocks
+    });
+    map_elements(strip, [&](float x, int row, int column) FATTN_LAMBDA {
+      return (column < edge[row]) == (Edge == &Range::end) ? x : -infinity();
+    });
+  }
+
+  // Calls use(addend), with addend(row, column) for N tiles of keys. In a whole block of contiguous tensors, each
+  // element is at a constant offset. Otherwise keys past the work's last, which are masked later, read the last.
+  template <int N, class Use>
+  FATTN_INLINE void with_addends(const AttentionParams& p, const Work& work, int first_key, Use use) const {
+    const i64 lane_key = first_key + lane_column();
+    const bool dense = (!Config::kBias || p.bias.strides[3] == sizeof(Bias)) && (!Config::kMask || p.mask.strides[3] == 1) &&
+                       (!Config::kSegments || p.key_segments.strides[1] == 4);
+    if (dense && first_key + N * kTileColumns <= work.keys.end) {
+      use([&](int row, int column) FATTN_LAMBDA { return addend(p, work, row, lane_key + column, true); });
+    } else {
+      const int last = greater(work.keys.end - 1, 0);
+      use([&](int row, int column) FATTN_LAMBDA { return addend(p, work, row, lesser<int>(lane_key + column, last), false); });
+    }
+  }
+
+  FATTN_INLINE float addend(const AttentionParams& p, const Work& work, int row, i64 key, bool dense) const {
     bool shown = true;
-    if constexpr (Config::kMask) shown &= addends_[row].mask_shows(p, key);
-    if constexpr (Config::kSegments) shown &= addends_[row].segment_shows(p, work.sequence, key);
+    if constexpr (Config::kMask) shown &= addends_[row].mask_shows(p, key, dense);
+    if constexpr (Config::kSegments) shown &= addends_[row].segment_shows(p, work.sequence, key, dense);
     float bias = 0;
-    if constexpr (Config::kBias) bias = addends_[row].template read_bias<typename Config::Bias>(p, key);
+    if constexpr (Config::kBias) bias = addends_[row].template read_bias<Bias>(p, key, dense);
     return shown ? bias : -infinity();
   }
 

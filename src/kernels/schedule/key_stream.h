@@ -52,7 +52,7 @@ class KeyStream {
       loads.values.request(shared_.values[stage], values, p_.v.strides[kChannelAxis], value_channels_.size());
     };
     if constexpr (Config::kPaged) {
-      start(ListedRows{shared_.addresses[block & 1][0]}, ListedRows{shared_.addresses[block & 1][1]});
+      start(ListedRows<kKeys>{shared_.addresses[block & 1][0]}, ListedRows<kKeys>{shared_.addresses[block & 1][1]});
     } else {
       const int first = work_.keys.begin + block * kKeys, count = work_.keys.end - first;
       const KeyPlace place{work_.sequence.key_batch, work_.sequence.key_start + first};

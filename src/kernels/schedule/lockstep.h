@@ -61,7 +61,7 @@ struct LockstepForward {
           [&](int block, int stage) FATTN_LAMBDA {
             const int first_key = work.keys.begin + block * kKeys;
             if (!span.some.meets(first_key, kKeys) || hides(first_key)) return;
-            add_block(shared.keys[stage], shared.values[stage], first_key, span.all.covers(first_key, kKeys));
+            add_block(shared.keys[stage], shared.values[stage], first_key, span.all);
           });
     }
 
@@ -74,7 +74,7 @@ struct LockstepForward {
     }
 
     FATTN_INLINE void add_block(const typename Stream::KeyBlock& keys,
-                                const typename Stream::ValueBlock& values, int first_key, bool interior) {
+                                const typename Stream::ValueBlock& values, int first_key, Range interior) {
       Tile strips[kRowTiles][kKeyTiles] = {};
       multiply_block(strips, queries, keys);
       for_each_tile([&](int i, int) FATTN_LAMBDA {
@@ -113,6 +113,7 @@ struct LockstepForward {
 
   FATTN_INLINE static void run(const Params& params) {
     if constexpr (Config::kSplits) {
+      allow_next_kernel();
       SplitWorker<Config, kRows> worker(params);
       for (Work work; worker.next(work); barrier()) serve(params, work);
     } else {

@@ -32,6 +32,7 @@ struct ProducerConsumerForward {
   // A tile with no keys still takes one block, of zeros. No blocks means no more work.
   struct Job {
     Work work;
+    Range interior;  // keys that all rows see
     int blocks;
   };
 
@@ -46,24 +47,39 @@ struct ProducerConsumerForward {
   };
 
   FATTN_INLINE static void find_jobs(const Params& params, Shared& shared) {
-    int item = workgroup_x() - params.workgroups;
-    const auto next_item = [&]() {
-      if (item < 0 || !params.tickets) return item + params.workgroups;
-      return params.workgroups + uniform(lane_index() == 0 ? take_ticket(params.tickets) : 0);
-    };
-    for (RingCursor<kWorkStages> at;; at.advance()) {
-      shared.job_ring.await_space(at);
-      Job job{};
-      while (job.blocks == 0 && (item = next_item()) < params.tiling.items) {
-        if (!find_work<kRows>(params.attention, params.tiling, item, job.work)) continue;
-        if (job.work.keys.size() == 0) job.work.keys = {0, 0};
-        job.blocks = greater(1, divide_up(job.work.keys.size(), kKeys));
-      }
+    const AttentionParams& p = params.attention;
+    const Tiling& tiling = params.tiling;
+    RingCursor<kWorkStages> at;
+    const auto post = [&](const Job& job) {
       if (lane_index() == 0) {
         shared.jobs[at.stage] = job;
         shared.job_ring.full[at.stage].arrive();
       }
-      if (job.blocks == 0) return;
+      at.advance();
+      shared.job_ring.await_space(at);
+    };
+    const auto after = [&](int item) {
+      if (!params.tickets) return item + params.workgroups;
+      return params.workgroups + uniform(lane_index() == 0 ? take_ticket(params.tickets) : 0);
+    };
+    for (int item = workgroup_x(); item < tiling.items; item = after(item)) {
+      TilePlace place;
+      if (!place_item<kRows>(p.queries, tiling, p.sequences, item, place)) continue;
+      const Sequence sequence = read_sequence(p, place.sequence);
+      if (is_short(tiling, sequence)) continue;
+      const auto work_of = [&](int unit) {
+        return Work::of(p, tiling, sequence, place.unit * params.item_units + unit, place.tile * kRows);
+      };
+      const KeySpan span = work_of(0).span(p, tiling, 0, kRows);
+      for (int unit = 0; unit < params.item_units; ++unit) {
+        Job job{work_of(unit), span.all, greater(1, divide_up(span.some.size(), kKeys))};
+        if (span.some.size() > 0) job.work.keys = span.some;
+        post(job);
+      }
+    }
+    if (lane_index() == 0) {
+      shared.jobs[at.stage].blocks = 0;
+      shared.job_ring.full[at.stage].arrive();
     }
   }
 
@@ -152,13 +168,18 @@ struct ProducerConsumerForward {
     FATTN_INLINE int group() const { return warp_ / 4; }
     FATTN_INLINE int first_row() const { return warp_ * kTileRows; }
 
+    FATTN_INLINE bool has_rows(const Work& work) const {
+      return any_lane(work.first_row + first_row() < work.sequence.query_slot.rows * tiling_.pack.value);
+    }
+
     FATTN_INLINE bool open_job() {
       shared_.job_ring.await_data(job_);
       const Job& job = shared_.jobs[job_.stage];
       blocks_left_ = uniform(job.blocks);
       if (blocks_left_ == 0) return false;
       first_key_ = job.work.keys.begin;
-      interior_ = job.work.span(p_, tiling_, first_row(), kTileRows).all;
+      interior_ = job.interior;
+      has_rows_ = has_rows(job.work);
       scores_.reset(p_, tiling_, job.work, first_row());
       softmax_.reset(Scores::unit(p_));
       shared_.query_ring.await_data(query_);
@@ -166,8 +187,8 @@ struct ProducerConsumerForward {
     }
 
     FATTN_INLINE void close_job(RingCursor<kWorkStages> job, const PerRow<Normalizer>& normalizers) {
-      store_result<Config>(p_, tiling_, nullptr, shared_.jobs[job.stage].work, first_row(), {0, p_.value_dim},
-                           normalizers, out_);
+      const Work& work = shared_.jobs[job.stage].work;
+      if (has_rows(work)) store_result<Config>(p_, tiling_, nullptr, work, first_row(), {0, p_.value_dim}, normalizers, out_);
       shared_.job_ring.release(job);
       summing_ = false;
     }
@@ -194,8 +215,7 @@ struct ProducerConsumerForward {
     }
 
     FATTN_INLINE void finish_values() {
-      // This has passed already. Its loop keeps ptxas from moving the wait below ahead of the exponentials.
-      shared_.value_ring.await_data(value_);
+      
       await_product<0>(out_);
       shared_.value_ring.release(value_);
       value_.advance();
@@ -209,8 +229,11 @@ struct ProducerConsumerForward {
         shared_.query_ring.release(query_);
         query_.advance();
       }
+      // A warp past the last row only keeps its group company. The branch also keeps ptxas from moving the next
+      // wait ahead of the exponentials.
+      if (!has_rows_) return false;
       scores_.apply(strip_, p_, shared_.jobs[job_.stage].work, first_key_,
-                    interior_.covers(first_key_, kKeys));
+                    interior_);
       const bool moved = softmax_.follow(strip_, Scores::unit(p_), factors_);
       softmax_.exponentiate(strip_);
       scores_.drop(strip_, first_key_);
@@ -229,6 +252,7 @@ struct ProducerConsumerForward {
 
     int blocks_left_, first_key_;
     Range interior_;
+    bool has_rows_;
     bool summing_ = false;  // out_ holds earlier blocks of its tile
     Scores scores_;
     Softmax<Element> softmax_;

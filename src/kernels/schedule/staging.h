@@ -5,25 +5,28 @@
 
 namespace fattn {
 
-// Rows at a fixed distance. Rows past `count` repeat the last, so no load needs a predicate and nothing past
+// Rows at a fixed distance. Rows past `count` repeat an earlier one, so no load needs a predicate and nothing past
 // a sequence's end is read; their weights are 0.
 struct StridedRows {
   const char* first;
   i64 stride;
   int count;
 
-  // `own` differs between threads and `step` does not.
-  FATTN_INLINE const char* address(int own, int step, i64 offset) const {
-    const char* row = first + (own * stride + offset) + step * stride;
-    return own < count - step ? row : first + (count - 1) * stride + offset;
+  // The address of row `own + step`, given that of the row `distance` before it. Only `own` differs between
+  // threads, and the first step is 0.
+  FATTN_INLINE const char* address(const char* before, int distance, int own, int step, i64 offset) const {
+    if (step == 0) return first + offset + lesser(own, count - 1) * stride;
+    if (step < count - own) before += distance * stride;
+    return before;
   }
 };
 
 // Rows whose addresses are in shared memory.
+template <int Rows>
 struct ListedRows {
   const char* const* list;
 
-  FATTN_INLINE const char* address(int own, int step, i64 offset) const { return list[own + step] + offset; }
+  FATTN_INLINE const char* address(const char*, int, int own, int step, i64 offset) const { return list[lesser(own + step, Rows - 1)] + offset; }
 };
 
 // Moves one block of rows from global to shared memory: `request` starts the loads, and `deposit` finishes
@@ -39,17 +42,19 @@ class BlockLoad {
   FATTN_INLINE void request(Block& block, const Rows& rows, i64 channel_stride, int channels) {
     const int first = lesser(own_channel(), (channels - 1) & -kChunk);
     const i64 offset = first * (Config::kAligned ? i64{sizeof(Stored)} : channel_stride);
+    // All addresses come first: ptxas pads an asynchronous copy that follows a read of shared memory.
+    const char* addresses[kPasses * kGroup];
     FATTN_UNROLL
-    for (int pass = 0; pass < kPasses; ++pass) {
-      FATTN_UNROLL
-      for (int i = 0; i < kGroup; ++i) {
-        const int step = pass * kPassRows + i;
-        const char* address = rows.address(takes_part(pass) ? own_row() : 0, step, offset);
-        if constexpr (kAsync) {
-          if (takes_part(pass)) block.copy_async(own_row() + step, own_channel(), address);
-        } else {
-          held_[pass][i] = load_channels<Stored, Config::kAligned>(address, channel_stride, channels - first);
-        }
+    for (int load = 0; load < kPasses * kGroup; ++load) {
+      addresses[load] = rows.address(load > 0 ? addresses[load - 1] : nullptr, step_of(load) - step_of(load - 1),
+                                     own_row(), step_of(load), offset);
+    }
+    FATTN_UNROLL
+    for (int load = 0; load < kPasses * kGroup; ++load) {
+      if constexpr (kAsync) {
+        if (takes_part(load)) block.copy_async(own_row() + step_of(load), own_channel(), addresses[load]);
+      } else {
+        held_[load / kGroup][load % kGroup] = load_channels<Stored, Config::kAligned>(addresses[load], channel_stride, channels - first);
       }
     }
   }
@@ -78,6 +83,7 @@ class BlockLoad {
   // go down the rows, which are then neighbours in LDS.
   static constexpr u32 kAcross = Block::kTransposes ? 2 : kChunks;
 
+  FATTN_INLINE static constexpr int step_of(int load) { return load / kGroup * kPassRows + load % kGroup; }
   FATTN_INLINE static int own_row() {
     return static_cast<u32>(thread_index()) / kAcross % kPassGroups * kGroup;
   }
