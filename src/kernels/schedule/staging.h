@@ -12,12 +12,22 @@ struct StridedRows {
   i64 stride;
   int count;
 
-  // The address of row `own + step`, given that of the row `distance` before it. Only `own` differs between
-  // threads, and the first step is 0.
-  FATTN_INLINE const char* address(const char* before, int distance, int own, int step, i64 offset) const {
-    if (step == 0) return first + offset + lesser(own, count - 1) * stride;
-    if (step < count - own) before += distance * stride;
-    return before;
+  // Finds rows `own + Steps::of(i)`, where only `own` differs between threads and the first step is 0.
+  template <class Steps, int N>
+  FATTN_INLINE void locate(const char* (&addresses)[N], int own, i64 offset) const {
+    if (__builtin_expect(count >= Steps::kReach, 1)) {
+      addresses[0] = first + (offset + own * stride);
+      FATTN_UNROLL
+      for (int i = 1; i < N; ++i) addresses[i] = addresses[i - 1] + (Steps::of(i) - Steps::of(i - 1)) * stride;
+    } else {
+      int row = lesser(own, count - 1);
+      pin(row);  // keeps this rare branch from being merged with the other
+      addresses[0] = first + offset + row * stride;
+      FATTN_UNROLL
+      for (int i = 1; i < N; ++i) {
+        addresses[i] = addresses[i - 1] + (Steps::of(i) < count - row ? (Steps::of(i) - Steps::of(i - 1)) * stride : 0);
+      }
+    }
   }
 };
 
@@ -26,7 +36,11 @@ template <int Rows>
 struct ListedRows {
   const char* const* list;
 
-  FATTN_INLINE const char* address(const char*, int, int own, int step, i64 offset) const { return list[lesser(own + step, Rows - 1)] + offset; }
+  template <class Steps, int N>
+  FATTN_INLINE void locate(const char* (&addresses)[N], int own, i64 offset) const {
+    FATTN_UNROLL
+    for (int i = 0; i < N; ++i) addresses[i] = list[Steps::kReach > Rows ? lesser(own + Steps::of(i), Rows - 1) : own + Steps::of(i)] + offset;
+  }
 };
 
 // Moves one block of rows from global to shared memory: `request` starts the loads, and `deposit` finishes
@@ -44,15 +58,11 @@ class BlockLoad {
     const i64 offset = first * (Config::kAligned ? i64{sizeof(Stored)} : channel_stride);
     // All addresses come first: ptxas pads an asynchronous copy that follows a read of shared memory.
     const char* addresses[kPasses * kGroup];
-    FATTN_UNROLL
-    for (int load = 0; load < kPasses * kGroup; ++load) {
-      addresses[load] = rows.address(load > 0 ? addresses[load - 1] : nullptr, step_of(load) - step_of(load - 1),
-                                     own_row(), step_of(load), offset);
-    }
+    rows.template locate<Steps>(addresses, own_row(), offset);
     FATTN_UNROLL
     for (int load = 0; load < kPasses * kGroup; ++load) {
       if constexpr (kAsync) {
-        if (takes_part(load)) block.copy_async(own_row() + step_of(load), own_channel(), addresses[load]);
+        if (takes_part(load)) block.copy_async(own_row() + Steps::of(load), own_channel(), addresses[load]);
       } else {
         held_[load / kGroup][load % kGroup] = load_channels<Stored, Config::kAligned>(addresses[load], channel_stride, channels - first);
       }
@@ -83,7 +93,11 @@ class BlockLoad {
   // go down the rows, which are then neighbours in LDS.
   static constexpr u32 kAcross = Block::kTransposes ? 2 : kChunks;
 
-  FATTN_INLINE static constexpr int step_of(int load) { return load / kGroup * kPassRows + load % kGroup; }
+  struct Steps {
+    static constexpr int kReach = kPasses * kPassRows;  // no thread names a row past these
+    FATTN_INLINE static constexpr int of(int load) { return load / kGroup * kPassRows + load % kGroup; }
+  };
+
   FATTN_INLINE static int own_row() {
     return static_cast<u32>(thread_index()) / kAcross % kPassGroups * kGroup;
   }
