@@ -274,8 +274,8 @@ fattn_status fattn_attention_set_chunk(fattn_desc* desc, int64_t size);
 /* score = cap * tanh(score / cap); 0 is off. */
 fattn_status fattn_attention_set_softcap(fattn_desc* desc, float cap);
 
-/* Splits each sequence's keys into at most this many parts, up to 128. 0, the default, splits by the real
- * lengths. */
+/* Splits the keys of each sequence into at most this many parts, up to 128. 0, the default, splits by the
+ * real lengths. A GPU splits only sequences with few queries: the plan's description says how few. */
 fattn_status fattn_attention_set_splits(fattn_desc* desc, int32_t splits);
 
 /* A sequence's output bits no longer depend on the rest of the batch or on the plan's bounds. */

@@ -25,7 +25,7 @@ constexpr int kInvariantSplits = 16, kInvariantKeys = 512, kInvariantPartLanes =
 int most_queries(const AttentionProblem& problem) {
   const int64_t longest = std::max<int64_t>(problem.bounds.query_length, 1);
   const bool only_short = longest * problem.group() <= kOnlyShortRows && !problem.options.batch_invariant;
-  if (problem.options.splits > 1 || only_short) return static_cast<int>(longest);
+  if (only_short) return static_cast<int>(longest);
   return static_cast<int>(std::clamp<int64_t>(kMixedShortRows / problem.group(), 1, longest));
 }
 

@@ -59,7 +59,7 @@ void hide_invisible(Scores& scores, const AttentionParams& p, const Sequence& s,
     ends[i] = visible.end;
   }
   for (int key = scores.keys.begin; key < scores.keys.end; ++key) {
-    if (seen_by_all.contains(key)) continue;
+    if (seen_by_all.covers(key, 1)) continue;
     float* row = scores.block().row(key - scores.keys.begin);
     for (int lane = 0; lane < scores.rows; lane += kLanes) {
       const auto visible = (load(begins + lane) <= Ints(key)) & (Ints(key) < load(ends + lane));
