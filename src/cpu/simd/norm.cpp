@@ -9,29 +9,48 @@
 namespace fattn::cpu {
 namespace {
 
-// The sum of `term(read)` over the columns, where `read(row)` gives a vector of a row or one float of it.
-template <class Term>
-FATTN_INLINE float sum_over(int count, const Term& term) {
+// A vector of columns, and the single column of a row's tail.
+struct VectorAt {
+  int column;
+  FATTN_INLINE Floats operator()(const float* row) const { return load(row + column); }
+  FATTN_INLINE void set(float* row, Floats value) const { store(row + column, value); }
+};
+struct FloatAt {
+  int column;
+  FATTN_INLINE float operator()(const float* row) const { return row[column]; }
+  FATTN_INLINE void set(float* row, float value) const { row[column] = value; }
+};
+
+struct Sums {
+  float first, second;
+};
+
+// Calls `step(at, first, second)` over the columns, with two sums to add to.
+template <class Step>
+FATTN_INLINE Sums sweep(int count, const Step& step) {
   constexpr int kChains = 4;
-  Floats chains[kChains] = {0.0f, 0.0f, 0.0f, 0.0f};
+  Floats first[kChains] = {0.0f, 0.0f, 0.0f, 0.0f}, second[kChains] = {0.0f, 0.0f, 0.0f, 0.0f};
   int i = 0;
   for (; i + kChains * kLanes <= count; i += kChains * kLanes) {
 #pragma GCC unroll 4
-    for (int c = 0; c < kChains; ++c)
-      chains[c] += term([&](const float* row) { return load(row + i + c * kLanes); });
+    for (int c = 0; c < kChains; ++c) step(VectorAt{i + c * kLanes}, first[c], second[c]);
   }
-  for (; i + kLanes <= count; i += kLanes) chains[0] += term([&](const float* row) { return load(row + i); });
-  float sum = xsimd::reduce_add((chains[0] + chains[1]) + (chains[2] + chains[3]));
-  for (; i < count; ++i) sum += term([&](const float* row) { return row[i]; });
-  return sum;
+  for (; i + kLanes <= count; i += kLanes) step(VectorAt{i}, first[0], second[0]);
+  Sums sums{xsimd::reduce_add((first[0] + first[1]) + (first[2] + first[3])),
+            xsimd::reduce_add((second[0] + second[1]) + (second[2] + second[3]))};
+  for (; i < count; ++i) step(FloatAt{i}, sums.first, sums.second);
+  return sums;
 }
 
-float sum_of(const float* row, int count) {
-  return sum_over(count, [&](auto read) { return read(row); });
-}
-
-float dot(const float* a, const float* b, int count) {
-  return sum_over(count, [&](auto read) { return read(a) * read(b); });
+// Writes a + b, or a alone if b is null, and returns its sum. `to` may be `a`.
+float gather(float* to, const float* a, const float* b, int count) {
+  return sweep(count,
+               [=](auto at, auto& sum, auto&) {
+                 const auto value = b != nullptr ? at(a) + at(b) : at(a);
+                 at.set(to, value);
+                 sum += value;
+               })
+      .first;
 }
 
 void add(float* __restrict to, const float* from, int count) {
@@ -54,6 +73,19 @@ class Row {
 
   void read(float* to, const RowsView& tensor, fattn_dtype type) const {
     load_row(to, index_.in(tensor), tensor.strides[3], common_.hidden, type);
+  }
+
+  // The row as floats: where it lies if it is that already, else widened into `spare`.
+  const float* floats(const RowsView& tensor, fattn_dtype type, float* spare) const {
+    if (float* direct = in_place(tensor, type)) return direct;
+    read(spare, tensor, type);
+    return spare;
+  }
+
+  float* in_place(const RowsView& tensor, fattn_dtype type) const {
+    return type == FATTN_F32 && tensor.strides[3] == sizeof(float)
+               ? reinterpret_cast<float*>(index_.in(tensor))
+               : nullptr;
   }
 
   void write(const RowsView& tensor, const float* from, fattn_dtype type) const {
@@ -81,13 +113,16 @@ class Row {
     for (int i = 0; i < common_.hidden; ++i) row[i * mask.strides[3]] = draws.keeps(0, i) ? 1 : 0;
   }
 
-  // Replaces the row by its deviations from the estimate of its mean.
-  RowStatistics measure(float* row) const {
-    const int count = common_.hidden;
-    if (!types_.subtracts_mean) return RowStatistics::of(common_, 0, dot(row, row, count));
-    const float estimate = RowStatistics::estimate(common_, sum_of(row, count));
-    for (int i = 0; i < count; ++i) row[i] -= estimate;
-    return RowStatistics::of(common_, sum_of(row, count), dot(row, row, count));
+  // Replaces the row, whose sum is `total`, by its deviations from the estimate of its mean.
+  RowStatistics measure(float* row, float total) const {
+    const float estimate = types_.subtracts_mean ? RowStatistics::estimate(common_, total) : 0;
+    const Sums sums = sweep(common_.hidden, [=](auto at, auto& sum, auto& squares) {
+      const auto deviation = at(row) - estimate;
+      at.set(row, deviation);
+      sum += deviation;
+      squares += deviation * deviation;
+    });
+    return RowStatistics::of(common_, types_.subtracts_mean ? sums.first : 0, sums.second);
   }
 
  private:
@@ -96,6 +131,16 @@ class Row {
   int number_;
   RowIndex index_;
 };
+
+void add_scaled_inputs(const NormParams& p, const NormTypes& types, const Row& row, float* sum,
+                       float* spare) {
+  row.read(sum, p.inputs[0], types.inputs[0]);
+  row.scale_input(0, sum);
+  if (!p.inputs[1]) return;
+  row.read(spare, p.inputs[1], types.inputs[1]);
+  row.scale_input(1, spare);
+  add(sum, spare, types.hidden);
+}
 
 void apply_affine(float* __restrict to, const float* deviations, RowStatistics statistics,
                   const float* weight, const float* bias, int count) {
@@ -116,16 +161,20 @@ void differentiate_row(const NormBackwardParams& p, const NormTypes& types, cons
   const int count = types.hidden;
   float* const sum = rows.own[0];
   float* const g = rows.own[1];
-  float* const douts[2] = {rows.own[2], rows.own[3]};
-  row.read(sum, p.sum, types.sum);
-  const RowStatistics statistics = row.measure(sum);
+  const float* douts[2] = {};
+  const RowStatistics statistics =
+      row.measure(sum, gather(sum, row.floats(p.sum, types.sum, sum), nullptr, count));
   clear(g, count);
   for (int k = 0; k < 2 && p.douts[k]; ++k) {
-    row.read(douts[k], p.douts[k], types.outputs[k]);
+    douts[k] = row.floats(p.douts[k], types.outputs[k], rows.own[2 + k]);
     add_products(g, douts[k], rows.weights[k], count);
   }
-  const float sum_of_g = types.subtracts_mean ? sum_of(g, count) : 0;
-  differentiate(sum, g, statistics, RowGradient::of(p.common, statistics, sum_of_g, dot(g, sum, count)),
+  const Sums sums = sweep(count, [=](auto at, auto& alone, auto& with_deviations) {
+    alone += at(g);
+    with_deviations += at(g) * at(sum);
+  });
+  differentiate(sum, g, statistics,
+                RowGradient::of(p.common, statistics, types.subtracts_mean ? sums.first : 0, sums.second),
                 count);
   for (int k = 0; k < 2 && p.douts[k]; ++k) {
     add_products(partials[kWeightSum + k], douts[k], sum, count);
@@ -133,10 +182,7 @@ void differentiate_row(const NormBackwardParams& p, const NormTypes& types, cons
   }
 
   float* const spare = sum;
-  if (p.dresidual_out) {
-    row.read(spare, p.dresidual_out, types.dresidual_out);
-    add(g, spare, count);
-  }
+  if (p.dresidual_out) add(g, row.floats(p.dresidual_out, types.dresidual_out, spare), count);
   row.write(p.dresidual, g, types.dresidual);
   if (p.dinputs[1]) {
     for (int i = 0; i < count; ++i) spare[i] = g[i];
@@ -174,24 +220,23 @@ void norm_rows<kIsa>(const NormParams& p, const NormTypes& types, const NormRows
   float* const spare = rows.own[1];
   for (int number = begin; number < end; ++number) {
     const Row row(p.common, types, number);
-    row.read(sum, p.inputs[0], types.inputs[0]);
-    row.scale_input(0, sum);
-    if (p.inputs[1]) {
-      row.read(spare, p.inputs[1], types.inputs[1]);
-      row.scale_input(1, spare);
-      add(sum, spare, count);
+    const float* inputs = sum;
+    if (types.dropout || p.common.row_scale || p.inputs[1]) {
+      add_scaled_inputs(p, types, row, sum, spare);
+    } else {
+      inputs = row.floats(p.inputs[0], types.inputs[0], sum);
     }
-    if (p.residual) {
-      row.read(spare, p.residual, types.residual);
-      add(sum, spare, count);
-    }
+    const float total =
+        gather(sum, inputs, p.residual ? row.floats(p.residual, types.residual, spare) : nullptr, count);
     row.write(p.residual_out, sum, types.residual_out);
-    const RowStatistics statistics = row.measure(sum);
+    const RowStatistics statistics = row.measure(sum, total);
     for (int k = 0; k < 2; ++k) {
       row.write_mask(k, p.masks[k]);
       if (!p.outputs[k]) continue;
-      apply_affine(spare, sum, statistics, rows.weights[k], rows.biases[k], count);
-      row.write(p.outputs[k], spare, types.outputs[k]);
+      float* const direct = row.in_place(p.outputs[k], types.outputs[k]);
+      apply_affine(direct != nullptr ? direct : spare, sum, statistics, rows.weights[k], rows.biases[k],
+                   count);
+      if (direct == nullptr) row.write(p.outputs[k], spare, types.outputs[k]);
     }
   }
 }
