@@ -37,11 +37,13 @@ class Arrays:
     def shape(self, array: Any) -> Any:
         return array.shape
 
-    def address(self, array: Any) -> int:
-        return int(array.ctypes.data)
+    def workspace(self, like: Any, size: int) -> tuple[object, int]:
+        """Memory on the device of `like`, to be held until the work is queued, and its address."""
+        memory = self.empty(like, (size,), "uint8")
+        return memory, self.inspect([memory])[0][0]
 
     def inspect(self, arrays: Iterable[Any]) -> tuple[list[int], list[Hashable]]:
-        """The address of each array, and a value that changes whenever `locate` would. Runs on every call."""
+        """The address of each array, and values that change whenever `locate` would. Runs on every call."""
         return (
             [array.ctypes.data for array in arrays],
             [(array.dtype, array.shape, array.strides, array.flags.writeable) for array in arrays],
@@ -59,6 +61,10 @@ class Arrays:
     def empty(self, like: Any, shape: Sequence[int], dtype: str | None = None) -> Any:
         """A new dense array on the device of `like`, by default of its type."""
         return np.empty(shape, dtype or like.dtype)
+
+    def empty_like(self, like: Any, same_order: bool) -> Any:
+        """`same_order` asks for the axes in the memory order of `like`, where the library can do that."""
+        return self.empty(like, self.shape(like))
 
     def stream(self, like: Any) -> int:
         return 0

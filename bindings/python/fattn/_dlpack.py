@@ -72,9 +72,6 @@ class DLPackArrays(Arrays):
     def shape(self, array: Any) -> Any:
         return _export(array)[1][1].shape
 
-    def address(self, array: Any) -> int:
-        return _export(array)[0]
-
     def inspect(self, arrays: Iterable[Any]) -> tuple[list[int], list[Hashable]]:
         exported = [_export(array) for array in arrays]
         return [address for address, _ in exported], [place for _, place in exported]

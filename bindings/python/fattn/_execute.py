@@ -95,10 +95,7 @@ def launch(
         with staged(call.device, addresses, call.layouts, call.written, size) as (moved, scratch):
             call.run(moved, scratch, 0)
         return
-    if size:
-        workspace = arrays.empty(like, (size,), "uint8")
-        call.run(addresses, arrays.address(workspace), arrays.stream(like))
-    else:
-        call.run(addresses, 0, arrays.stream(like))
+    _memory, workspace = arrays.workspace(like, size) if size else (None, 0)
+    call.run(addresses, workspace, arrays.stream(like))
     if arrays.waits:
         _abi.call("stream_synchronize", call.device.handle, None)

@@ -14,7 +14,7 @@ def _describe(settings: Settings, layouts: Layouts) -> Recipe:
         )
     # Attention puts an LSE's heads before its rows; the C merge wants them after.
     for name in ("lse_parts", "lse"):
-        layouts[name] = layouts[name].transposed()
+        layouts[name] = layouts[name].with_rank(2).swapped(-1, -2)
     return (("merge_create", parts.code, parts.shape[-1]),)
 
 

@@ -73,6 +73,7 @@ _NUMBERS: dict[str, tuple[Callable[[Any], int | float], str | None]] = {
     "candidate": (int, "desc_set_candidate"),
 }
 _KEYWORDS = frozenset(AttentionOptions.__annotations__)
+_ROWS = frozenset(("q", "k", "v", "out", "k_new", "v_new", "dout", "dq", "dk", "dv"))
 # Leading axes of size 1 may be left out of these.
 _FULL_RANKS = {"bias": 4, "dbias": 4, "mask": 4, "k_descale": 2, "v_descale": 2, "rotary_offsets": 1}
 
@@ -124,6 +125,10 @@ def _bounds(settings: Settings, layouts: Layouts) -> tuple[int, ...]:
 
 
 def _describe(settings: Settings, layouts: Layouts) -> Recipe:
+    # The SDPA look-alike's own setting. Exchanging axes here, once, spares each call four tensor views.
+    if "heads_first" in settings:
+        for name in _ROWS & layouts.keys():
+            layouts[name] = layouts[name].swapped(1, 2)
     q = _require_rank(layouts, "q", "cu_seqlens_q")
     k = _require_rank(layouts, "k", "cu_seqlens_k")
     v = _require_rank(layouts, "v", "cu_seqlens_k")
@@ -142,6 +147,4 @@ def _describe(settings: Settings, layouts: Layouts) -> Recipe:
     return tuple(steps)
 
 
-OPERATIONS["attention"] = Operation(
-    _describe, frozenset(("q", "k", "v", "out", "k_new", "v_new", "dout", "dq", "dk", "dv"))
-)
+OPERATIONS["attention"] = Operation(_describe, _ROWS)

@@ -27,10 +27,12 @@ class Layout(NamedTuple):
         missing = rank - len(self.shape)
         return Layout(self.dtype, (1,) * missing + self.shape, (0,) * missing + self.strides)
 
-    def transposed(self) -> "Layout":
-        """With the last two axes exchanged."""
-        shape, strides = ((*sizes[:-2], *sizes[:-3:-1]) for sizes in (self.shape, self.strides))
-        return Layout(self.dtype, shape, strides)
+    def swapped(self, first: int, second: int) -> "Layout":
+        """With two axes exchanged."""
+        shape, strides = list(self.shape), list(self.strides)
+        for sizes in (shape, strides):
+            sizes[first], sizes[second] = sizes[second], sizes[first]
+        return Layout(self.dtype, tuple(shape), tuple(strides))
 
     def is_aligned(self, address: int) -> bool:
         outer = [stride for size, stride in zip(self.shape[:-1], self.strides, strict=False) if size > 1]

@@ -58,14 +58,17 @@ class TorchArrays(Arrays):
         roles = " ".join([*inputs, *outputs])
         _execute(operation, roles, list(inputs.values()), list(outputs.values()), *encode_settings(settings))
 
-    def address(self, array: Any) -> int:
-        return int(array.data_ptr())
+    def workspace(self, like: Any, size: int) -> tuple[object, int]:
+        memory = like.new_empty(size, dtype=torch.uint8)
+        return memory, memory.data_ptr()
 
     def inspect(self, arrays: Iterable[Any]) -> tuple[list[int], list[Hashable]]:
-        return (
-            [array.data_ptr() for array in arrays],
-            [(array.dtype, array.shape, array.stride(), array.get_device()) for array in arrays],
-        )
+        addresses: list[int] = []
+        signatures: list[Hashable] = []
+        for array in arrays:
+            addresses.append(array.data_ptr())
+            signatures += array.dtype, array.shape, array.stride(), array.get_device()
+        return addresses, signatures
 
     def locate(self, name: str, array: Any, written: bool) -> tuple[str, Layout]:
         if not (array.is_cuda or array.is_cpu):
@@ -75,6 +78,9 @@ class TorchArrays(Arrays):
 
     def empty(self, like: Any, shape: Sequence[int], dtype: str | None = None) -> Any:
         return like.new_empty(shape) if dtype is None else like.new_empty(shape, dtype=getattr(torch, dtype))
+
+    def empty_like(self, like: Any, same_order: bool) -> Any:
+        return torch.empty_like(like) if same_order or like.is_contiguous() else like.new_empty(like.shape)
 
     def stream(self, like: Any) -> int:
         # torch.cuda.current_stream builds a Python object, which takes as long as the launch.

@@ -14,19 +14,18 @@ from ._arrays import Tensors
 from ._plan import Settings
 from ._torch_arrays import TORCH, decode_settings, encode_settings
 
-_DIFFERENTIABLE = ("q", "k", "v", "bias", "sinks")
-
 
 def _save(ctx: Any, settings: Settings, tensors: Tensors) -> None:
     ctx.settings, ctx.roles = settings, tuple(tensors)
-    ctx.wanted = ("q", "k", "v", *[name for name in ("bias", "sinks") if _needs_grad(tensors, (name,))])
+    learned = [name for name in ("bias", "sinks") if name in tensors and tensors[name].requires_grad]
+    ctx.wanted = ("q", "k", "v", *learned)
     ctx.save_for_backward(*tensors.values())
     ctx.set_materialize_grads(False)
 
 
-def _needs_grad(tensors: Tensors, names: Sequence[str]) -> bool:
-    for name in names:  # noqa: SIM110 - a generator would cost every call half a microsecond
-        if getattr(tensors.get(name), "requires_grad", False):
+def _needs_grad(tensors: Tensors) -> bool:
+    for tensor in tensors.values():  # noqa: SIM110 - a generator would cost every call half a microsecond
+        if getattr(tensor, "requires_grad", False):
             return True
     return False
 
@@ -79,9 +78,9 @@ def _traced(
 
 
 @_traced.register_fake
-def _(inputs: Sequence[torch.Tensor], roles: str, out_dtype: str | None, *_: Any) -> Any:
+def _(inputs: Sequence[torch.Tensor], roles: str, out_dtype: str | None, *encoded: Any) -> Any:
     tensors = dict(zip(roles.split(), inputs, strict=True))
-    _passes.add_outputs(TORCH, tensors, out_dtype, True)
+    _passes.add_outputs(TORCH, decode_settings(*encoded), tensors, out_dtype, True)
     return tensors["out"], tensors["lse"]
 
 
@@ -115,7 +114,7 @@ def attention(settings: Settings, tensors: Tensors, out_dtype: str | None, retur
     device_type = "cuda" if q.is_cuda else "cpu"
     if torch.is_autocast_enabled(device_type):
         _autocast(tensors, torch.get_autocast_dtype(device_type))
-    differentiate = torch.is_grad_enabled() and _needs_grad(tensors, _DIFFERENTIABLE)
+    differentiate = torch.is_grad_enabled() and _needs_grad(tensors)
     if TORCH.is_traced(q) and not any(name in tensors for name in ("out", "k_new", "dropout_mask")):
         results = _traced(list(tensors.values()), " ".join(tensors), out_dtype, *encode_settings(settings))
     elif differentiate:

@@ -64,7 +64,11 @@ def sample(tests, arguments):
             cases[name, str(case)] = name, case
         if len(cases) == arguments.cases:
             break
-    return sorted(cases.values(), key=lambda entry: kernel_choices(entry[1]))
+    index, parts = arguments.part
+    ordered = sorted(cases.values(), key=lambda entry: kernel_choices(entry[1]))
+    groups = [list(group) for _, group in itertools.groupby(ordered, lambda entry: kernel_choices(entry[1]))]
+    generator.shuffle(groups)
+    return [entry for group in groups[index::parts] for entry in group]
 
 
 def explain(failure):
@@ -120,6 +124,9 @@ if __name__ == "__main__":
     parser.add_argument("--longest", type=int, default=2**30, help="leave out longer sequences")
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=float("inf"), help="start no case after this long")
+    parser.add_argument(
+        "--part", type=int, nargs=2, default=(0, 1), metavar=("I", "N"), help="run part I of N"
+    )
     ARGUMENTS = parser.parse_args()
     DEADLINE = time.monotonic() + ARGUMENTS.seconds
     TESTS = load(ARGUMENTS.folder)
@@ -127,8 +134,9 @@ if __name__ == "__main__":
     counts = collections.defaultdict(collections.Counter)
     with multiprocessing.get_context("fork").Pool(ARGUMENTS.workers) as pool:
         # Neighbours share kernels, so in runs of them the workers seldom compile the same one.
-        run_length = max(1, ARGUMENTS.cases // (10 * ARGUMENTS.workers))
-        for name, case, verdict, reason in pool.imap_unordered(run, sample(TESTS, ARGUMENTS), run_length):
+        cases = sample(TESTS, ARGUMENTS)
+        run_length = max(1, len(cases) // (8 * ARGUMENTS.workers))
+        for name, case, verdict, reason in pool.imap_unordered(run, cases, run_length):
             counts[name][verdict] += 1
             if reason:
                 print(f"FAILED {name} {case}\n  {reason}", flush=True)

@@ -1,9 +1,11 @@
-from typing import Any
+"""The look-alike of scaled_dot_product_attention."""
 
 import torch
 from torch import Tensor
 
-from .._attention import attention
+from .._plan import Settings
+from .._torch_arrays import TORCH
+from .._torch_attention import attention
 
 
 def _with_one_batch_axis(tensor: Tensor, batch: tuple[int, ...]) -> Tensor:
@@ -25,22 +27,24 @@ def scaled_dot_product_attention(
 
     The gradients repeat bit for bit under torch.use_deterministic_algorithms.
     """
-    if not (query.dim() == key.dim() == value.dim() == 4 and len(query) == len(key) == len(value)):
+    q_shape, k_shape, v_shape = query.shape, key.shape, value.shape
+    if not (len(q_shape) == len(k_shape) == len(v_shape) == 4 and q_shape[0] == k_shape[0] == v_shape[0]):
         batch = tuple(torch.broadcast_shapes(query.shape[:-3], key.shape[:-3], value.shape[:-3]))
         q, k, v = (_with_one_batch_axis(tensor, batch) for tensor in (query, key, value))
         mask = None if attn_mask is None else _with_one_batch_axis(attn_mask, batch)
         out = scaled_dot_product_attention(q, k, v, mask, dropout_p, is_causal, scale, enable_gqa)
         return out.reshape(*batch, *out.shape[-min(3, max(query.dim(), key.dim())) :])
-    if not enable_gqa and key.shape[1] not in (1, query.shape[1]):
-        raise ValueError(f"query has {query.shape[1]} heads and key {key.shape[1]}; pass enable_gqa=True")
-    options: dict[str, Any] = {"causal": True, "top_left": True} if is_causal else {}
+    if not enable_gqa and k_shape[1] not in (1, q_shape[1]):
+        raise ValueError(f"query has {q_shape[1]} heads and key {k_shape[1]}; pass enable_gqa=True")
+    tensors = {"q": query, "k": key, "v": value}
+    settings: Settings = {"heads_first": True, "causal": bool(is_causal), "top_left": True}
     if attn_mask is not None:
-        options["mask" if attn_mask.dtype == torch.bool else "bias"] = attn_mask
+        tensors["mask" if attn_mask.dtype == torch.bool else "bias"] = attn_mask
     if dropout_p:
-        options["dropout"] = dropout_p
+        settings["dropout"], tensors["rng_state"] = float(dropout_p), TORCH.random_state(query)
     if scale is not None:
-        options["scale"] = scale
+        settings["scale"] = float(scale)
     if torch.are_deterministic_algorithms_enabled():
-        options["deterministic"] = True
-    result: Tensor = attention(query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2), **options)
-    return result.transpose(1, 2)
+        settings["deterministic"] = True
+    result: Tensor = attention(settings, tensors, None, False)
+    return result
