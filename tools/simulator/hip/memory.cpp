@@ -80,21 +80,21 @@ void fill(Runtime& runtime, void* to, int value, size_t bytes, Stream* stream) {
 
 }  // namespace
 
-FATTN_SIM_EXPORT Error hipMalloc(void** pointer, size_t bytes) {
+Error hipMalloc(void** pointer, size_t bytes) {
   return call([&](Runtime& runtime) { allocate(runtime, pointer, bytes, current_device()); });
 }
 
-FATTN_SIM_EXPORT Error hipHostMalloc(void** pointer, size_t bytes, unsigned /*flags*/) {
+Error hipHostMalloc(void** pointer, size_t bytes, unsigned /*flags*/) {
   return call([&](Runtime& runtime) { allocate(runtime, pointer, bytes, -1); });
 }
 
-FATTN_SIM_EXPORT Error hipFree(void* pointer) {
+Error hipFree(void* pointer) {
   return call([&](Runtime& runtime) { release(runtime, pointer); });
 }
 
-FATTN_SIM_EXPORT Error hipHostFree(void* pointer) { return hipFree(pointer); }
+Error hipHostFree(void* pointer) { return hipFree(pointer); }
 
-FATTN_SIM_EXPORT Error hipMemGetInfo(size_t* free, size_t* total) {
+Error hipMemGetInfo(size_t* free, size_t* total) {
   return call([&](Runtime& runtime) {
     const Device& device = runtime.devices[current_device()];
     if (free != nullptr) *free = device.memory_bytes - device.allocated;
@@ -102,25 +102,22 @@ FATTN_SIM_EXPORT Error hipMemGetInfo(size_t* free, size_t* total) {
   });
 }
 
-FATTN_SIM_EXPORT Error hipMemcpy(void* to, const void* from, size_t bytes, CopyKind kind) {
+Error hipMemcpy(void* to, const void* from, size_t bytes, CopyKind kind) {
   return call([&](Runtime& runtime) { copy(runtime, to, from, bytes, kind, nullptr, true); });
 }
 
-FATTN_SIM_EXPORT Error hipMemcpyAsync(void* to, const void* from, size_t bytes, CopyKind kind,
-                                      Stream* stream) {
+Error hipMemcpyAsync(void* to, const void* from, size_t bytes, CopyKind kind, Stream* stream) {
   return call([&](Runtime& runtime) { copy(runtime, to, from, bytes, kind, stream, false); });
 }
 
-FATTN_SIM_EXPORT Error hipMemsetAsync(void* to, int value, size_t bytes, Stream* stream) {
+Error hipMemsetAsync(void* to, int value, size_t bytes, Stream* stream) {
   return call([&](Runtime& runtime) { fill(runtime, to, value, bytes, stream); });
 }
 
-FATTN_SIM_EXPORT Error hipMemsetD8Async(void* to, unsigned char value, size_t bytes, Stream* stream) {
+Error hipMemsetD8Async(void* to, unsigned char value, size_t bytes, Stream* stream) {
   return hipMemsetAsync(to, value, bytes, stream);
 }
 
-FATTN_SIM_EXPORT Error hipMemset(void* to, int value, size_t bytes) {
-  return hipMemsetAsync(to, value, bytes, nullptr);
-}
+Error hipMemset(void* to, int value, size_t bytes) { return hipMemsetAsync(to, value, bytes, nullptr); }
 
 }  // namespace fattn::sim::hip

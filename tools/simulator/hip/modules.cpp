@@ -54,7 +54,7 @@ double execute(Runtime& runtime, Launch launch, int device) {
 
 }  // namespace
 
-FATTN_SIM_EXPORT Error hipModuleLoadData(Module** handle, const void* image) {
+Error hipModuleLoadData(Module** handle, const void* image) {
   return call([&](Runtime& runtime) {
     require(handle != nullptr && image != nullptr);
     std::shared_ptr<Module> module;
@@ -69,7 +69,7 @@ FATTN_SIM_EXPORT Error hipModuleLoadData(Module** handle, const void* image) {
   });
 }
 
-FATTN_SIM_EXPORT Error hipModuleUnload(Module* module) {
+Error hipModuleUnload(Module* module) {
   return call([&](Runtime& runtime) {
     runtime.forbid_during_capture();
     runtime.synchronize_device(modules[module]->device);
@@ -78,7 +78,7 @@ FATTN_SIM_EXPORT Error hipModuleUnload(Module* module) {
   });
 }
 
-FATTN_SIM_EXPORT Error hipModuleGetFunction(Function** function, Module* handle, const char* name) {
+Error hipModuleGetFunction(Function** function, Module* handle, const char* name) {
   return call([&](Runtime&) {
     require(function != nullptr && name != nullptr);
     const std::shared_ptr<Module>& module = modules[handle];
@@ -93,10 +93,9 @@ FATTN_SIM_EXPORT Error hipModuleGetFunction(Function** function, Module* handle,
   });
 }
 
-FATTN_SIM_EXPORT Error hipModuleLaunchKernel(Function* handle, unsigned grid_x, unsigned grid_y,
-                                             unsigned grid_z, unsigned block_x, unsigned block_y,
-                                             unsigned block_z, unsigned lds_bytes, Stream* stream,
-                                             void** parameters, void** extra) {
+Error hipModuleLaunchKernel(Function* handle, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                            unsigned block_x, unsigned block_y, unsigned block_z, unsigned lds_bytes,
+                            Stream* stream, void** parameters, void** extra) {
   return call([&](Runtime& runtime) {
     const Function& function = *functions[handle];
     const std::shared_ptr<Module> module = function.module.lock();

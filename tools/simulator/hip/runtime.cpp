@@ -140,17 +140,17 @@ Error call(const std::function<void(Runtime&)>& body) {
   }
 }
 
-FATTN_SIM_EXPORT const char* hipGetErrorName(Error error) { return describe(error).name; }
-FATTN_SIM_EXPORT const char* hipGetErrorString(Error error) { return describe(error).text; }
-FATTN_SIM_EXPORT Error hipGetLastError() { return std::exchange(last_error, kSuccess); }
-FATTN_SIM_EXPORT Error hipPeekAtLastError() { return last_error; }
+const char* hipGetErrorName(Error error) { return describe(error).name; }
+const char* hipGetErrorString(Error error) { return describe(error).text; }
+Error hipGetLastError() { return std::exchange(last_error, kSuccess); }
+Error hipPeekAtLastError() { return last_error; }
 
-FATTN_SIM_EXPORT Error hipInit(unsigned flags) {
+Error hipInit(unsigned flags) {
   return call([&](Runtime&) { require(flags == 0); });
 }
 
 // Needs no device.
-FATTN_SIM_EXPORT Error hipRuntimeGetVersion(int* version) try {
+Error hipRuntimeGetVersion(int* version) try {
   if (version == nullptr) return last_error = kInvalidValue;
   *version = runtime().hip_major < 7 ? 60300000 : 70200000;
   return kSuccess;
@@ -158,7 +158,7 @@ FATTN_SIM_EXPORT Error hipRuntimeGetVersion(int* version) try {
   stop(fault);
 }
 
-FATTN_SIM_EXPORT Error hipGetDeviceCount(int* count) {
+Error hipGetDeviceCount(int* count) {
   if (count != nullptr) *count = 0;
   return call([&](Runtime& runtime) {
     require(count != nullptr);
@@ -166,28 +166,28 @@ FATTN_SIM_EXPORT Error hipGetDeviceCount(int* count) {
   });
 }
 
-FATTN_SIM_EXPORT Error hipGetDevice(int* index) {
+Error hipGetDevice(int* index) {
   return call([&](Runtime&) {
     require(index != nullptr);
     *index = current_device();
   });
 }
 
-FATTN_SIM_EXPORT Error hipSetDevice(int index) {
+Error hipSetDevice(int index) {
   return call([&](Runtime& runtime) {
     device_at(runtime, index);
     current_device() = index;
   });
 }
 
-FATTN_SIM_EXPORT Error hipDeviceGetAttribute(int* value, Attribute attribute, int index) {
+Error hipDeviceGetAttribute(int* value, Attribute attribute, int index) {
   return call([&](Runtime& runtime) {
     require(value != nullptr);
     *value = attribute_of(runtime, device_at(runtime, index), attribute);
   });
 }
 
-FATTN_SIM_EXPORT Error hipGetDevicePropertiesR0600(DeviceProperties* properties, int index) {
+Error hipGetDevicePropertiesR0600(DeviceProperties* properties, int index) {
   return call([&](Runtime& runtime) {
     require(properties != nullptr);
     const Device& device = device_at(runtime, index);

@@ -11,8 +11,6 @@
 #include "machine/launch.h"
 #include "timing/clock.h"
 
-#define FATTN_SIM_EXPORT extern "C" __attribute__((visibility("default")))
-
 namespace fattn::sim::hip {
 
 // Something that a stream does. It returns the seconds that this takes on the stream's clock.

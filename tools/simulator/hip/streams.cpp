@@ -114,7 +114,7 @@ void Runtime::forbid_during_capture() {
   require(!forbidden, kStreamCaptureUnsupported);
 }
 
-FATTN_SIM_EXPORT Error hipStreamCreateWithFlags(Stream** stream, unsigned flags) {
+Error hipStreamCreateWithFlags(Stream** stream, unsigned flags) {
   return call([&](Runtime& runtime) {
     require(stream != nullptr && flags <= kStreamNonBlocking);
     *stream = runtime.streams.add(
@@ -122,9 +122,9 @@ FATTN_SIM_EXPORT Error hipStreamCreateWithFlags(Stream** stream, unsigned flags)
   });
 }
 
-FATTN_SIM_EXPORT Error hipStreamCreate(Stream** stream) { return hipStreamCreateWithFlags(stream, 0); }
+Error hipStreamCreate(Stream** stream) { return hipStreamCreateWithFlags(stream, 0); }
 
-FATTN_SIM_EXPORT Error hipStreamDestroy(Stream* stream) {
+Error hipStreamDestroy(Stream* stream) {
   return call([&](Runtime& runtime) {
     require(stream != nullptr, kInvalidHandle);
     runtime.streams[stream]->capture = nullptr;
@@ -133,34 +133,34 @@ FATTN_SIM_EXPORT Error hipStreamDestroy(Stream* stream) {
   });
 }
 
-FATTN_SIM_EXPORT Error hipStreamSynchronize(Stream* stream) {
+Error hipStreamSynchronize(Stream* stream) {
   return call([&](Runtime& runtime) { runtime.synchronize(stream); });
 }
 
 // Asking finishes the work, or a program that polls would never end.
-FATTN_SIM_EXPORT Error hipStreamQuery(Stream* stream) { return hipStreamSynchronize(stream); }
+Error hipStreamQuery(Stream* stream) { return hipStreamSynchronize(stream); }
 
-FATTN_SIM_EXPORT Error hipDeviceSynchronize() {
+Error hipDeviceSynchronize() {
   return call([&](Runtime& runtime) {
     runtime.forbid_during_capture();
     runtime.synchronize_device(current_device());
   });
 }
 
-FATTN_SIM_EXPORT Error hipEventCreateWithFlags(Event** event, unsigned flags) {
+Error hipEventCreateWithFlags(Event** event, unsigned flags) {
   return call([&](Runtime&) {
     require(event != nullptr);
     *event = events.add(std::make_shared<Event>(Event{.timed = (flags & kEventDisableTiming) == 0}));
   });
 }
 
-FATTN_SIM_EXPORT Error hipEventCreate(Event** event) { return hipEventCreateWithFlags(event, 0); }
+Error hipEventCreate(Event** event) { return hipEventCreateWithFlags(event, 0); }
 
-FATTN_SIM_EXPORT Error hipEventDestroy(Event* event) {
+Error hipEventDestroy(Event* event) {
   return call([&](Runtime&) { events.remove(event); });
 }
 
-FATTN_SIM_EXPORT Error hipEventRecord(Event* handle, Stream* stream) {
+Error hipEventRecord(Event* handle, Stream* stream) {
   return call([&](Runtime& runtime) {
     Event& event = *events[handle];
     const std::shared_ptr<Stream>& target = runtime.stream(stream);
@@ -178,13 +178,13 @@ FATTN_SIM_EXPORT Error hipEventRecord(Event* handle, Stream* stream) {
   });
 }
 
-FATTN_SIM_EXPORT Error hipEventSynchronize(Event* event) {
+Error hipEventSynchronize(Event* event) {
   return call([&](Runtime&) { finished(event); });
 }
 
-FATTN_SIM_EXPORT Error hipEventQuery(Event* event) { return hipEventSynchronize(event); }
+Error hipEventQuery(Event* event) { return hipEventSynchronize(event); }
 
-FATTN_SIM_EXPORT Error hipEventElapsedTime(float* milliseconds, Event* start, Event* stop) {
+Error hipEventElapsedTime(float* milliseconds, Event* start, Event* stop) {
   return call([&](Runtime&) {
     require(milliseconds != nullptr);
     const Event& first = finished(start);
@@ -194,7 +194,7 @@ FATTN_SIM_EXPORT Error hipEventElapsedTime(float* milliseconds, Event* start, Ev
   });
 }
 
-FATTN_SIM_EXPORT Error hipStreamWaitEvent(Stream* stream, Event* handle, unsigned flags) {
+Error hipStreamWaitEvent(Stream* stream, Event* handle, unsigned flags) {
   return call([&](Runtime& runtime) {
     require(flags == 0);
     const Event& event = *events[handle];
@@ -210,7 +210,7 @@ FATTN_SIM_EXPORT Error hipStreamWaitEvent(Stream* stream, Event* handle, unsigne
   });
 }
 
-FATTN_SIM_EXPORT Error hipStreamBeginCapture(Stream* stream, CaptureMode mode) {
+Error hipStreamBeginCapture(Stream* stream, CaptureMode mode) {
   return call([&](Runtime& runtime) {
     require(stream != nullptr, kStreamCaptureUnsupported);
     require(mode >= kCaptureGlobal && mode <= kCaptureRelaxed);
@@ -219,7 +219,7 @@ FATTN_SIM_EXPORT Error hipStreamBeginCapture(Stream* stream, CaptureMode mode) {
   });
 }
 
-FATTN_SIM_EXPORT Error hipStreamIsCapturing(Stream* stream, CaptureStatus* status) {
+Error hipStreamIsCapturing(Stream* stream, CaptureStatus* status) {
   return call([&](Runtime& runtime) {
     require(status != nullptr);
     const Capture* capture = runtime.stream(stream)->capture.get();
@@ -227,7 +227,7 @@ FATTN_SIM_EXPORT Error hipStreamIsCapturing(Stream* stream, CaptureStatus* statu
   });
 }
 
-FATTN_SIM_EXPORT Error hipStreamEndCapture(Stream* stream, Graph** graph) {
+Error hipStreamEndCapture(Stream* stream, Graph** graph) {
   return call([&](Runtime& runtime) {
     require(graph != nullptr);
     *graph = nullptr;
@@ -249,30 +249,29 @@ FATTN_SIM_EXPORT Error hipStreamEndCapture(Stream* stream, Graph** graph) {
   });
 }
 
-FATTN_SIM_EXPORT Error hipGraphInstantiateWithFlags(GraphExec** executable, Graph* graph,
-                                                    unsigned long long flags) {
+Error hipGraphInstantiateWithFlags(GraphExec** executable, Graph* graph, unsigned long long flags) {
   return call([&](Runtime&) {
     require(executable != nullptr && flags <= 1);
     *executable = executables.add(std::make_shared<GraphExec>(GraphExec{*graphs[graph]}));
   });
 }
 
-FATTN_SIM_EXPORT Error hipGraphInstantiate(GraphExec** executable, Graph* graph, void** /*failed_node*/,
-                                           char* /*log*/, size_t /*log_size*/) {
+Error hipGraphInstantiate(GraphExec** executable, Graph* graph, void** /*failed_node*/, char* /*log*/,
+                          size_t /*log_size*/) {
   return hipGraphInstantiateWithFlags(executable, graph, 0);
 }
 
-FATTN_SIM_EXPORT Error hipGraphLaunch(GraphExec* executable, Stream* stream) {
+Error hipGraphLaunch(GraphExec* executable, Stream* stream) {
   return call([&](Runtime& runtime) {
     for (const Work& work : executables[executable]->work) runtime.submit(stream, work);
   });
 }
 
-FATTN_SIM_EXPORT Error hipGraphDestroy(Graph* graph) {
+Error hipGraphDestroy(Graph* graph) {
   return call([&](Runtime&) { graphs.remove(graph); });
 }
 
-FATTN_SIM_EXPORT Error hipGraphExecDestroy(GraphExec* executable) {
+Error hipGraphExecDestroy(GraphExec* executable) {
   return call([&](Runtime&) { executables.remove(executable); });
 }
 
