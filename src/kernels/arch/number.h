@@ -9,6 +9,11 @@ namespace fattn {
 struct Half {
   u16 bits;
 };
+#if defined(__aarch64__) && !defined(__clang__) && !defined(FATTN_NVIDIA)
+using NativeHalf = __fp16;  // g++ 12 has no _Float16 there
+#elif !defined(FATTN_NVIDIA)
+using NativeHalf = _Float16;
+#endif
 struct BFloat16 {
   u16 bits;
 };
@@ -32,7 +37,7 @@ FATTN_INLINE float to_float(Half x) {
   asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
   return wide;
 #else
-  return static_cast<float>(bit_cast<_Float16>(x));
+  return static_cast<float>(bit_cast<NativeHalf>(x));
 #endif
 }
 
@@ -84,7 +89,7 @@ FATTN_INLINE T from_float(float x) {
     if constexpr (kSame<T, Half>) asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(x));
     if constexpr (kSame<T, BFloat16>) asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(narrow.bits) : "f"(x));
 #else
-    if constexpr (kSame<T, Half>) narrow = bit_cast<Half>(static_cast<_Float16>(x));
+    if constexpr (kSame<T, Half>) narrow = bit_cast<Half>(static_cast<NativeHalf>(x));
     if constexpr (kSame<T, BFloat16>) {
       narrow.bits = static_cast<u16>(x != x ? 0x7fc0 : detail::round_bits<16>(bit_cast<u32>(x)) >> 16);
     }
