@@ -10,7 +10,7 @@
 namespace fattn::sim::timing {
 namespace {
 
-constexpr u64 kEffort = 3'000'000;  // scouted instructions, once every unit has been filled
+constexpr u64 kEffort = 1'000'000;  // scouted instructions, once every unit has been filled
 constexpr u64 kMostReferences = 200'000;
 constexpr u64 kBlock = 128;
 constexpr size_t kNearby = 8;
@@ -67,7 +67,7 @@ std::vector<Reference> gather(Scout& scout, const Launch& launch, const Card& ca
        workgroup < lengths.size() && (workgroup < resident || effort < kEffort); ++workgroup) {
     const auto path = scout.follow(workgroup);
     if (!path) return {};
-    effort += path->effort + 500;
+    effort += path->effort;
     const size_t first = references.size();
     for (const Scout::Load& load : path->loads) {
       // The vector cache serves a block that the wave has just touched.

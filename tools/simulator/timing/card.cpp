@@ -9,17 +9,17 @@ using enum Card::Evidence;
 
 // clang-format off
 constexpr Card kCards[] = {
-  //                        units dies  boost loaded  memory  last level      L2  atomic latency launch
-  {"MI50",        "gfx906",   60,   1,  1.725, 1.725,    850,    0,     0,  1024,    110,    400,   3.0, kNone},
-  {"MI100",       "gfx908",  120,   1,  1.502, 1.502,   1040,    0,     0,  2048,    190,    400,   3.0, kNone},
-  {"MI250X die",  "gfx90a",  110,   1,  1.700, 1.700,   1340,    0,     0,  4096,    220,    400,   3.0, kNone},
-  {"MI300X",      "gfx942",  304,   8,  2.100, 1.300,   4300,  256, 11900,  2048,   1100,    400,   3.0, kNone},
-  {"MI308X",      "gfx942",   80,   4,  1.420, 1.420,   4300,  256,  5950,  2048,    550,    400,   3.0, kNone},
-  {"MI355X",      "gfx950",  256,   8,  2.400, 1.500,   6400,  256, 11900,  2048,   1350,    400,   3.0, kNone},
-  {"RX 6900 XT",  "gfx1030",  40,   1,  2.250, 2.250,    460,  128,  1650,  2048,    140,    300,   3.0, kNone},
-  {"RX 7900 XTX", "gfx1100",  48,   1,  2.500, 2.500,    860,   96,  2300,  3072,    240,    300,   3.0, kNone},
-  {"Radeon 8060S","gfx1151",  20,   1,  2.900, 2.900,    215,   32,  1000,  1024,     90,    300,   3.0, kNone},
-  {"RX 9070 XT",  "gfx1201",  32,   1,  2.970, 2.970,    575,   64,  2000,  4096,    380,    300,   3.0, kNone},
+  //                          units dies  boost loaded  knee  memory  last level     L2  atomics latency launch
+  {"MI50",         "gfx906",    60,   1,  1.725, 1.725, 0,       850,    0,     0,  1024,    110,    400,   3.0, kNone},
+  {"MI100",        "gfx908",   120,   1,  1.502, 1.502, 0,      1040,    0,     0,  2048,    190,    400,   3.0, kNone},
+  {"MI250X die",   "gfx90a",   110,   1,  1.700, 1.700, 0,      1340,    0,     0,  4096,    220,    400,   3.0, kNone},
+  {"MI300X",       "gfx942",   304,   8,  2.100, 1.020, 0.20,   4300,  256, 11900,  2048,   1100,    400,   3.0, kNone},
+  {"MI308X",       "gfx942",    80,   4,  1.420, 1.420, 0,      4300,  256,  5950,  2048,   1100,    400,   3.0, kCompared, false},
+  {"MI355X",       "gfx950",   256,   8,  2.400, 1.430, 0.20,   6400,  256, 11900,  2048,   1350,    400,   3.0, kNone},
+  {"RX 6900 XT",   "gfx1030",   40,   1,  2.250, 2.250, 0,       460,  128,  1650,  2048,    140,    300,   3.0, kNone},
+  {"RX 7900 XTX",  "gfx1100",   48,   1,  2.500, 2.500, 0,       860,   96,  2300,  3072,    240,    300,   3.0, kNone},
+  {"Radeon 8060S", "gfx1151",   20,   1,  2.900, 2.900, 0,       215,   32,  1000,  1024,     90,    300,   3.0, kNone},
+  {"RX 9070 XT",   "gfx1201",   32,   1,  2.970, 2.970, 0,       575,   64,  2000,  4096,    380,    300,   3.0, kNone},
 };
 // clang-format on
 
@@ -45,7 +45,9 @@ std::string Card::label() const {
 }
 
 double Card::sustained_ghz(double matrix_share) const {
-  return 1 / ((1 - matrix_share) / boost_ghz + matrix_share / loaded_ghz);
+  // At constant power, a cycle lasts in proportion to the energy that it takes.
+  const double load = std::max(matrix_share - knee, 0.0) / (1 - knee);
+  return 1 / ((1 - load) / boost_ghz + load / loaded_ghz);
 }
 
 double Card::flops_per_cycle() const {

@@ -16,6 +16,7 @@ struct Card {
   int dies;
   double boost_ghz;
   double loaded_ghz;  // what the power limit allows while every matrix pipe is busy
+  double knee;        // the busy share of the matrix pipes at which the clock starts to fall
   double memory_gbps;
   double last_level_mebibytes, last_level_gbps;  // the Infinity Cache; 0 if there is none
   double l2_bytes_per_cycle;                     // of one die
@@ -23,6 +24,7 @@ struct Card {
   double memory_latency_ns;
   double launch_us;  // from the end of one kernel to the first instruction of the next
   Evidence evidence;
+  bool vector_beside_matrix = true;  // the MI308X ships with this turned off
 
   const Target& target() const { return find_target(processor); }
   // "MI300X", or "MI100, uncalibrated".

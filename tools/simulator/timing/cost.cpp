@@ -119,7 +119,7 @@ Core::Core(const Target& target) {
   const bool rdna = target.rdna();
   const bool mi300 = target.family == Family::kCdna3 || target.family == Family::kCdna4;
   slot = rdna ? 1 : 4;
-  after_matrix = target.family == Family::kCdna4 ? 12 : 0;
+  after_matrix = target.family == Family::kCdna4 ? 12 : 8;
   taken_branch = 16;
   barrier = 16;
   lds_latency = rdna ? 32 : 56;
@@ -132,12 +132,14 @@ Core::Core(const Target& target) {
   capacity = {63, 63, rdna ? 63U : 15U, 15};
 }
 
-std::vector<Cost> costs_of(const Kernel& kernel) {
+std::vector<Cost> costs_of(const Kernel& kernel, const Card& card) {
   const Target& target = kernel.object->target();
   const Core core(target);
   std::vector<Cost> costs;
-  for (const Instruction& instruction : kernel.program().instructions)
-    costs.push_back(price(instruction, target, core, kernel.wave_size));
+  for (const Instruction& instruction : kernel.program().instructions) {
+    Cost& cost = costs.emplace_back(price(instruction, target, core, kernel.wave_size));
+    cost.holds = cost.kind == Kind::kMatrix && !card.vector_beside_matrix ? cost.pipe : cost.issue;
+  }
   return costs;
 }
 

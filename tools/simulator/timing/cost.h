@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "isa/code_object.h"
+#include "timing/card.h"
 
 namespace fattn::sim::timing {
 
@@ -29,7 +29,8 @@ struct Cost {
   Kind kind = Kind::kIdle;
   Queue queue = kQueues;
   u8 priority = 0;
-  u16 issue = 0;    // until its wave, and on the vector ALU any wave, may issue again
+  u16 issue = 0;    // until its wave may issue again
+  u16 holds = 0;    // the vector ALU, against every wave
   u16 pipe = 0;     // of the matrix or transcendental pipe, or of the bus between a SIMD pair and the LDS
   u16 latency = 0;  // until a dependent instruction may issue; 0 where the compiler pads with s_nop instead
   std::array<u8, kQueues> limits{};
@@ -49,6 +50,6 @@ struct Core {
 };
 
 // One for each instruction of the kernel's program.
-std::vector<Cost> costs_of(const Kernel& kernel);
+std::vector<Cost> costs_of(const Kernel& kernel, const Card& card);
 
 }  // namespace fattn::sim::timing

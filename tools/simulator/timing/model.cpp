@@ -13,7 +13,8 @@ namespace fattn::sim::timing {
 namespace {
 
 constexpr u64 kMostScouted = 16384;
-constexpr u64 kUniformAfter = 128;  // workgroups of one length, with no other among them
+constexpr u64 kFewestScouted = 32, kEffortIfAlike = 500'000;
+constexpr double kAlike = 0.98;  // the ratio of lengths
 constexpr double kSampledSteps = 1.5e6;
 constexpr double kFewestSamples = 4, kMostSamples = 24;
 constexpr u64 kSteadySteps = 400'000;  // how long short workgroups are repeated for
@@ -25,13 +26,16 @@ std::optional<std::vector<u32>> scout_lengths(const Launch& launch) {
   std::shuffle(order.begin(), order.end(), std::mt19937_64(1));  // NOLINT(cert-msc*): must repeat
   Scout scout(launch, Scout::Goal::kLength);
   std::vector<u32> lengths(order.size());
-  u64 scouted = 0;
-  for (bool uniform = true; scouted < std::min<u64>(order.size(), uniform ? kUniformAfter : kMostScouted);
-       ++scouted) {
+  u32 shortest = UINT32_MAX;
+  u32 longest = 0;
+  for (u64 scouted = 0, effort = 0; scouted < std::min<u64>(order.size(), kMostScouted); ++scouted) {
+    if (scouted >= kFewestScouted && effort > kEffortIfAlike && shortest > kAlike * longest) break;
     const auto path = scout.follow(order[scouted]);
     if (!path) return std::nullopt;
     lengths[order[scouted]] = path->length;
-    uniform &= path->length == lengths[order[0]];
+    shortest = std::min(shortest, path->length);
+    longest = std::max(longest, path->length);
+    effort += path->effort;
   }
   u32 last = lengths[order[0]];
   for (u32& length : lengths) last = length = length != 0 ? length : last;
@@ -47,7 +51,7 @@ std::vector<u64> choose_samples(const Launch& launch, const Recording& recording
   std::ranges::stable_sort(order, {}, [&](u64 workgroup) { return lengths[workgroup]; });
   const double longest = lengths[order.back()];
   const double affordable = kSampledSteps / (longest * occupancy_of(launch).waves);
-  const bool alike = recording.scouted && lengths[order.front()] > 0.98 * longest;
+  const bool alike = recording.scouted && lengths[order.front()] > kAlike * longest;
   const int count = static_cast<int>(alike ? std::clamp(affordable / 2, 1.0, kFewestSamples)
                                            : std::clamp(affordable, kFewestSamples, kMostSamples));
 
@@ -118,7 +122,7 @@ class Estimator {
       : launch_(launch),
         recording_(recording),
         card_(card),
-        costs_(costs_of(*launch.kernel)),
+        costs_(costs_of(*launch.kernel, card)),
         weights_(weights_of(recording)),
         occupancy_(occupancy_of(launch)) {
     // As many workgroups of the greatest length would do the same work.
@@ -128,6 +132,13 @@ class Estimator {
     sharers_ = std::min<double>(parallel, card.units);
     crowd_ = std::clamp(static_cast<int>(std::ceil(parallel / card.units - 0.01)), 1, occupancy_.workgroups);
     streams_ = parallel > 2.0 * card.units * occupancy_.workgroups;
+  }
+
+  // The matrix pipes' busy share before units run out of work. The power limit acts at once, so an idle tail
+  // earns no faster clock for the time before it.
+  double matrix_load(double ghz) const {
+    const Estimate rough = at(ghz, true);
+    return rough.busy[kMatrixPipe] * std::max(sharers_ / card_.units / rough.occupied, 1.0);
   }
 
   // A rough estimate times only the longest sample, and scales it.
@@ -239,7 +250,7 @@ Estimate estimate(const Launch& launch, const Recording& recording, const Card& 
   // The clock follows the matrix load, which depends on the clock only as far as memory is the limit.
   double ghz = card.boost_ghz;
   for (int round = 0; round < 4 && card.loaded_ghz < card.boost_ghz; ++round) {
-    const double before = std::exchange(ghz, card.sustained_ghz(estimator.at(ghz, true).busy[kMatrixPipe]));
+    const double before = std::exchange(ghz, card.sustained_ghz(estimator.matrix_load(ghz)));
     if (std::abs(ghz / before - 1) < 0.02) break;
   }
   return estimator.at(ghz, false);

@@ -198,8 +198,8 @@ class Pipeline {
     charge(runner, cost.kind == Kind::kIdle ? kOtherIssue : kIssuing, cost.issue);
     for (const u16 reg : cost.writes) runner.registers[reg] = now + cost.latency;
     if (cost.kind <= Kind::kMatrix) {
-      simd.vector = next;
-      usage_.busy[kVectorAlu] += cost.issue;
+      simd.vector = now + cost.holds;
+      usage_.busy[kVectorAlu] += cost.holds;
     }
     switch (cost.kind) {
       case Kind::kMatrix:

@@ -87,10 +87,10 @@ std::string describe_instruction(const Instruction& instruction, const Tally& ta
                          : "");
 }
 
-std::string describe_loop(const Kernel& kernel, const Estimate& estimate, const HotLoop& loop,
-                          Detail detail) {
+std::string describe_loop(const Kernel& kernel, const Card& card, const Estimate& estimate,
+                          const HotLoop& loop, Detail detail) {
   const std::vector<Instruction>& program = kernel.program().instructions;
-  const std::vector<Cost> costs = costs_of(kernel);
+  const std::vector<Cost> costs = costs_of(kernel, card);
   Figures units;
   Figures mnemonics;
   double matrix_cycles = 0;
@@ -159,7 +159,7 @@ std::string profile(const Launch& launch, const Card& card, const Recording& rec
              occupancy.waves, recording.samples.size(), recording.scouted ? "" : " blindly",
              occupancy.workgroups, occupancy.limit, estimate.crowd, 100 * estimate.occupied,
              percentages(estimate.busy, kResourceNames, 1)) +
-         describe_loop(kernel, estimate, loop, detail);
+         describe_loop(kernel, card, estimate, loop, detail);
 }
 
 }  // namespace fattn::sim::timing

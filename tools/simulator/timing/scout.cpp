@@ -162,7 +162,7 @@ std::optional<Scout::Path> Scout::follow(u64 workgroup) {
   const Instruction* first = dispatch_.program.instructions.data();
   Wave& wave = *wave_;
   dispatch_.start(wave, workgroup);
-  Path path;
+  Path path{.effort = 200};
   try {
     for (; wave.state == Wave::kRunning; ++path.effort) {
       const u32 index = next_needed_[wave.next - first];

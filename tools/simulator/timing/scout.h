@@ -26,7 +26,7 @@ class Scout {
 
   struct Path {
     u32 length = 0;  // in instructions
-    u32 effort = 0;  // how many of them it ran
+    u32 effort = 0;  // in instructions run, with an allowance for starting the wave
     std::vector<Load> loads;
   };
 

@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <fstream>
 #include <sstream>
+#include <valarray>
 
 namespace fattn::sim::timing {
 namespace {
@@ -59,36 +60,51 @@ std::vector<Row> read_table(const CalibrationOptions& options, const Card& card)
   return rows;
 }
 
-// Least squares on the logarithm of time. Each constant in turn takes a Newton step.
+constexpr double Card::* kFitted[] = {&Card::loaded_ghz, &Card::knee, &Card::atomic_gbps, &Card::launch_us};
+using Errors = std::valarray<double>;
+
+// The steps that take a linear model's errors to their least squares, found one at a time. The damping holds
+// a constant that the rows say little about.
+std::vector<double> solve(Errors errors, const std::vector<Errors>& slopes) {
+  constexpr double kDamping = 2e-3;
+  std::vector<double> steps(slopes.size());
+  for (size_t turn = 0; turn < 200 * slopes.size(); ++turn) {
+    const size_t i = turn % slopes.size();
+    const double change =
+        -((slopes[i] * errors).sum() + kDamping * steps[i]) / ((slopes[i] * slopes[i]).sum() + kDamping);
+    errors += change * slopes[i];
+    steps[i] += change;
+  }
+  return steps;
+}
+
+// Gauss-Newton, in the logarithms of both the times and the constants.
 void fit(Card& card, const std::vector<Row>& rows, Checkout& published, Checkout& current) {
-  constexpr double kProbe = 0.08, kLongestStep = 0.5;
+  constexpr double kProbe = 0.1, kLongestStep = 0.5;
   std::vector<std::pair<Call, double>> calls;
   for (const Row& row : rows) {
     if (!row.problem.shape.causal)
       calls.emplace_back(Call(card, row.problem, published, current), row.seconds);
   }
-  const auto residuals = [&](const Card& trial) {
-    std::vector<double> errors;
-    for (const auto& [call, seconds] : calls) errors.push_back(std::log(call.seconds(trial) / seconds));
+  const auto errors_with = [&](const Card& trial) {
+    Errors errors(calls.size());
+    for (size_t i = 0; i < calls.size(); ++i)
+      errors[i] = std::log(calls[i].first.seconds(trial) / calls[i].second);
     return errors;
   };
-  for (int sweep = 0; sweep < 3; ++sweep) {
-    for (double Card::* constant : {&Card::loaded_ghz, &Card::atomic_gbps, &Card::launch_us}) {
+  for (int round = 0; round < 3; ++round) {
+    const Errors errors = errors_with(card);
+    std::vector<Errors> slopes;
+    for (double Card::* constant : kFitted) {
       Card probed = card;
       probed.*constant *= std::exp(-kProbe);
-      const std::vector<double> here = residuals(card);
-      const std::vector<double> there = residuals(probed);
-      double along = 0;
-      double square = 1e-3;  // holds a constant that the rows say nothing about
-      for (size_t i = 0; i < here.size(); ++i) {
-        const double slope = (here[i] - there[i]) / kProbe;
-        along += slope * here[i];
-        square += slope * slope;
-      }
-      card.*constant *= std::exp(std::clamp(-along / square, -kLongestStep, kLongestStep));
+      slopes.emplace_back((errors - errors_with(probed)) / kProbe);
     }
-    fmt::print("{}: loaded clock {:.3f} GHz, atomics {:.0f} GB/s, launch {:.1f} us\n", card.name,
-               card.loaded_ghz, card.atomic_gbps, card.launch_us);
+    const std::vector<double> steps = solve(errors, slopes);
+    for (size_t i = 0; i < steps.size(); ++i)
+      card.*kFitted[i] *= std::exp(std::clamp(steps[i], -kLongestStep, kLongestStep));
+    fmt::print("{}: loaded clock {:.3f} GHz, knee {:.2f}, atomics {:.0f} GB/s, launch {:.1f} us\n", card.name,
+               card.loaded_ghz, card.knee, card.atomic_gbps, card.launch_us);
     std::fflush(stdout);
   }
 }
