@@ -79,6 +79,9 @@ TEST_CASE("A sink counts once, however the keys are split", "[forward][serving]"
       check_rows(p, FATTN_OUT, 0, {0.5});
       check_rows(p, FATTN_LSE, 0, {std::log(6)}, 1e-5);
     });
+    // Three keys fall in one part; 1021 fill them all.
+    check({.keys = {1021}, .sinks = true, .splits = splits}, prepare,
+          [](Problem& p) { check_rows(p, FATTN_LSE, 0, {std::log(1024)}, 1e-5); });
   }
 }
 
