@@ -1,6 +1,7 @@
 #include "harness/case.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "harness/number.h"
 #include "harness/roles.h"

@@ -1,6 +1,7 @@
 #include "harness/norm_problem.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "harness/norm_oracle.h"
 #include "harness/random.h"
