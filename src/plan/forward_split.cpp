@@ -119,7 +119,7 @@ void SplitForward::join(ForwardParams& params, const Call& call) const {
   const Grid grid{static_cast<uint32_t>(divide_up<int64_t>(chunks * params.part_lanes, kJoinThreads)),
                   static_cast<uint32_t>(std::min(p.sequences, kGridHeight)),
                   static_cast<uint32_t>(divide_up(p.sequences, kGridHeight))};
-  call.gpu->launch_early(call.functions[join_kernel_], grid, &params, call.stream);
+  call.launch_early(join_kernel_, grid, params);
 }
 
 void SplitForward::run(const AttentionParams& attention, int short_queries, char* workspace,

@@ -7,6 +7,27 @@
 namespace fattn {
 namespace {
 
+// Empty unless the rows of every tensor are evenly spaced.
+std::optional<PlainNormParams> as_plain(const NormParams& p) {
+  const NormCommon& c = p.common;
+  const i64 inner = c.inner.value, middle = c.middle.value;
+  bool even = true;
+  const auto rows = [&](const RowsView& view) {
+    const i64 stride = view.strides[inner > 1 ? 2 : middle > 1 ? 1 : 0];
+    even &= middle == 1 || view.strides[1] == stride * inner;
+    even &= middle * inner >= c.rows || view.strides[0] == stride * inner * middle;
+    return PlainNormParams::Rows{view.data, stride};
+  };
+  const PlainNormParams plain{
+      rows(p.inputs[0]), rows(p.residual), rows(p.outputs[0]), rows(p.residual_out), c.weights[0].data,
+      p.biases[0].data,  c.rows,           c.hidden,           c.inverse_hidden,     c.epsilon};
+  return even ? std::optional(plain) : std::nullopt;
+}
+
+bool has_rare_tensors(const NormTypes& t) {
+  return t.dropout || t.row_scale != kNoTensor || t.inputs[1] != kNoTensor || t.weights[1] != kNoTensor;
+}
+
 class Norm final : public Operation {
  public:
   Norm(const NormOptions& options, const Descriptor& descriptor, const Target& target)
@@ -30,10 +51,13 @@ class Norm final : public Operation {
     require_support(candidate < candidates, "candidate {} does not exist: this norm has 0 to {}", candidate,
                     candidates - 1);
     forward_ = forward.at(std::min(candidate, forward.size() - 1));
-    forward_kernel_ = kernels_.add(norm_kernel(types, forward_, Pass::forward));
+    forward_kernel_ = kernels_.add(norm_kernel(NormKernel::forward, types, forward_, target));
+    if (tensors_.aligned() && !forward_.streams && !has_rare_tensors(types)) {
+      plain_kernel_ = kernels_.add(norm_kernel(NormKernel::plain_forward, types, forward_, target));
+    }
     if (!has_backward_) return;
     backward_ = backward.at(std::min(candidate, backward.size() - 1));
-    backward_kernel_ = kernels_.add(norm_kernel(types, backward_, Pass::backward));
+    backward_kernel_ = kernels_.add(norm_kernel(NormKernel::backward, types, backward_, target));
     sum_kernel_ = kernels_.add(sum_columns_kernel());
     max_workers_ = target.compute_units * backward_.resident;
   }
@@ -71,7 +95,9 @@ class Norm final : public Operation {
     const int workgroups = divide_up(params.common.rows, forward_.teams);
     const Grid grid{static_cast<uint32_t>(std::min(workgroups, kNormGridWidth)),
                     static_cast<uint32_t>(divide_up(workgroups, kNormGridWidth))};
-    call.launch(forward_kernel_, grid, params);
+    const auto plain = plain_kernel_ >= 0 ? as_plain(params) : std::nullopt;
+    if (plain) return call.launch_early(plain_kernel_, grid, *plain);
+    call.launch_early(forward_kernel_, grid, params);
   }
 
   // With no rows there are no workers, and the weight gradients are 0.
@@ -90,7 +116,7 @@ class Norm final : public Operation {
     }
     if (on_cpu_) return cpu::norm_backward(params, totals, tensors_.types(), call.workspace);
     call.launch(backward_kernel_, {static_cast<uint32_t>(params.workers)}, params);
-    call.launch(
+    call.launch_early(
         sum_kernel_,
         {static_cast<uint32_t>(divide_up(common.hidden, kSumColumns)), static_cast<uint32_t>(totals.count)},
         totals);
@@ -101,7 +127,7 @@ class Norm final : public Operation {
   size_t scratch_size_ = 0;
   int max_workers_ = 0;
   NormTiling forward_{}, backward_{};
-  int forward_kernel_ = -1, backward_kernel_ = -1, sum_kernel_ = -1;
+  int forward_kernel_ = -1, plain_kernel_ = -1, backward_kernel_ = -1, sum_kernel_ = -1;
 };
 
 }  // namespace

@@ -13,7 +13,7 @@ struct NormTiling {
   int width, runs, row_threads;
   int teams;  // of a workgroup
   bool streams, loads_ahead;
-  int resident;  // backward workgroups for each compute unit
+  int resident;  // workgroups that should fit on a compute unit
 
   int span() const { return width * runs * row_threads; }
   std::string describe() const;
@@ -22,7 +22,9 @@ struct NormTiling {
 // Best first. Never empty.
 std::vector<NormTiling> norm_tilings(const NormTypes& types, bool aligned, Pass pass, const Target& target);
 
-KernelSource norm_kernel(const NormTypes& types, const NormTiling& tiling, Pass pass);
+enum class NormKernel { forward, plain_forward, backward };
+KernelSource norm_kernel(NormKernel kernel, const NormTypes& types, const NormTiling& tiling,
+                         const Target& target);
 
 inline constexpr int kSumColumns = 16;  // of one workgroup
 KernelSource sum_columns_kernel();

@@ -28,6 +28,10 @@ struct Call {
   void launch(int kernel, Grid grid, const Params& params) const {
     gpu->launch(functions[kernel], grid, &params, stream);
   }
+  template <class Params>
+  void launch_early(int kernel, Grid grid, const Params& params) const {
+    gpu->launch_early(functions[kernel], grid, &params, stream);
+  }
 };
 
 // A plan's kernels, in the order that Call::launch counts them.

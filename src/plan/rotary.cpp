@@ -56,7 +56,8 @@ class Rotary final : public Operation {
     const int heads = p.channels > 0 ? p.heads : 0;
     const TokenTiling tiling =
         tile_tokens(heads > 0 ? count_tokens(p.layout, p.sequences) : 0, heads, p.channels, p.pairs, width);
-    call.launch(0, {static_cast<uint32_t>(workgroups_for(tiling))}, Tiled<RotaryParams, 1>{p, {tiling}});
+    call.launch_early(0, {static_cast<uint32_t>(workgroups_for(tiling))},
+                      Tiled<RotaryParams, 1>{p, {tiling}});
   }
 
  private:

@@ -44,6 +44,12 @@ def microseconds(contender: Contender, inputs: torch.Tensor) -> float:
     return 1000 * statistics.median(times) / len(results)
 
 
+def after_another(contender: Contender) -> Contender:
+    """Puts a tiny kernel before each call, so that one launch of ours cannot overlap the next."""
+    counter = torch.zeros(1, device="cuda")
+    return lambda rows: (counter.add_(1), contender(rows))
+
+
 class Workload:
     """Each contender takes three tensors of rows, stacked."""
 
@@ -99,9 +105,12 @@ class Workload:
             theirs, forward, backward = (
                 microseconds(run, inputs) for run in (self.theirs, self.forward, self.backward)
             )
+            mixed = microseconds(after_another(self.theirs), inputs) / microseconds(
+                after_another(self.forward), inputs
+            )
             yield (
                 f"{'RMSNorm' if self.rms else 'LayerNorm':10}{self.hidden:7}{count:7}{copy:9.2f}{theirs:9.2f}"
-                f"{forward:9.2f}{copy / forward:8.0%}{theirs / forward:10.2f}x"
+                f"{forward:9.2f}{copy / forward:8.0%}{theirs / forward:10.2f}x{mixed:7.2f}x"
                 f"{backward:10.2f}{copy / backward:8.0%}"
             )
 
@@ -138,7 +147,8 @@ def main() -> None:
         worker.start()
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}; times in microseconds")
     print(
-        "norm       hidden   rows     copy  compile  forward of copy of compile  backward of copy", flush=True
+        "norm       hidden   rows     copy  compile  forward of copy of compile   mixed  backward of copy",
+        flush=True,
     )
     for worker in workers:
         worker.join()

@@ -13,7 +13,10 @@ class NormBackward {
  public:
   using Params = NormBackwardParams;
 
-  FATTN_INLINE static void run(const Params& p) { NormBackward(p).walk(); }
+  FATTN_INLINE static void run(const Params& p) {
+    allow_next_kernel();
+    NormBackward(p).walk();
+  }
 
  private:
   using RowTeam = Team<Config>;

@@ -16,6 +16,8 @@ class NormForward {
     const int first = (workgroup_y() * kNormGridWidth + workgroup_x()) * RowTeam::kTeams;
     if (first >= p.common.rows) return;
     NormForward kernel(p, first + RowTeam::index());
+    await_previous_kernel();
+    allow_next_kernel();
     kernel.write(kernel.measure());
   }
 
@@ -151,6 +153,12 @@ class NormForward {
   float values_[kRuns][kWidth];
   Affine affines_[kRuns];
   float estimate_ = 0;  // of the mean
+};
+
+template <class Config>
+struct PlainNormForward {
+  using Params = PlainNormParams;
+  FATTN_INLINE static void run(const Params& p) { NormForward<Config>::run(p.expanded()); }
 };
 
 }  // namespace fattn

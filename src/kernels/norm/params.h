@@ -46,6 +46,31 @@ struct NormParams {
   RowsView outputs[2], residual_out, masks[2];
 };
 
+// The usual forward call: aligned, evenly spaced rows, and none of the rarer tensors. A call of few rows is
+// mostly the latency of its parameters and addresses, which this form cuts to a fifth.
+struct PlainNormParams {
+  struct Rows {
+    char* data;
+    i64 stride;
+    FATTN_INLINE RowsView view() const { return {data, {0, 0, stride, 0}}; }
+  } x, residual, out, residual_out;
+  char *weight, *bias;
+  int rows, hidden;
+  float inverse_hidden, epsilon;
+
+  // The zeros are constants to the kernel. A divisor of zeros gives quotient 0, so all rows are inner ones.
+  FATTN_INLINE NormParams expanded() const {
+    NormParams p{};
+    p.common = {rows, hidden, {}, {}, inverse_hidden, epsilon, {{weight, {}}, {}}, {}, {}};
+    p.inputs[0] = x.view();
+    p.residual = residual.view();
+    p.biases[0].data = bias;
+    p.outputs[0] = out.view();
+    p.residual_out = residual_out.view();
+    return p;
+  }
+};
+
 // The gradients that are sums over all rows.
 enum ColumnSum { kWeightSum, kWeight1Sum, kBiasSum, kBias1Sum, kColumnSums };
 

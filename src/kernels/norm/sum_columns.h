@@ -24,6 +24,7 @@ struct SumColumns {
     const int slice = static_cast<u32>(thread_index()) / kColumns;
     const int column = workgroup_x() * kColumns + at;
     float total = 0;
+    await_previous_kernel();
     if (column < p.hidden) {
       _Pragma("unroll 8") for (int worker = slice; worker < p.workers; worker += kSlices) {
         total += sum.partials.at<float>(worker, column);

@@ -80,6 +80,7 @@ struct RotaryKernel {
   using Params = Tiled<RotaryParams, 1>;
 
   FATTN_INLINE static void run(const Params& p) {
+    await_previous_kernel();
     TokenMover<Config, typename Config::Input, true>::run(
         p.tilings[0],
         [&](int token, TokenMove& move) FATTN_LAMBDA { return find_move(p.params, token, move); });
