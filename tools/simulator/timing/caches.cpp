@@ -10,7 +10,7 @@
 namespace fattn::sim::timing {
 namespace {
 
-constexpr u64 kEffort = 1'000'000;  // scouted instructions, once every unit has been filled
+constexpr u64 kEffort = 1'000'000;  // scouted instructions, beyond the least
 constexpr u64 kMostReferences = 200'000;
 constexpr u64 kBlock = 128;
 constexpr size_t kNearby = 8;
@@ -22,6 +22,7 @@ struct Reference {
   u64 block;
   u32 bytes, instruction;
   int die;
+  bool counts;  // false if it only warms the caches
 };
 
 class LruCache {
@@ -62,9 +63,11 @@ std::vector<Reference> gather(Scout& scout, const Launch& launch, const Card& ca
   const Schedule schedule = schedule_grid(card, {occupancy.workgroups, 1, 0}, durations);
 
   std::vector<Reference> references;
+  // In a long launch the workgroups that meet empty caches are too few to matter.
   const u64 resident = static_cast<u64>(card.units) * occupancy.workgroups;
+  const u64 warming = lengths.size() >= 4 * resident ? resident : 0;
   for (u64 workgroup = 0, effort = 0;
-       workgroup < lengths.size() && (workgroup < resident || effort < kEffort); ++workgroup) {
+       workgroup < lengths.size() && (workgroup < warming + resident || effort < kEffort); ++workgroup) {
     const auto path = scout.follow(workgroup);
     if (!path) return {};
     effort += path->effort;
@@ -78,7 +81,8 @@ std::vector<Reference> gather(Scout& scout, const Launch& launch, const Card& ca
         same->bytes += bytes;
       } else {
         references.push_back({schedule.starts[workgroup] + load.position, load.address / kBlock, bytes,
-                              load.instruction, static_cast<int>(workgroup % card.dies)});
+                              load.instruction, static_cast<int>(workgroup % card.dies),
+                              workgroup >= warming});
       }
     }
   }
@@ -107,6 +111,7 @@ std::vector<Misses> find_misses(const Launch& launch, const Card& card, std::spa
   for (const Reference& reference : references) {
     const bool past_l2 = !l2[reference.die].touch(reference);
     const bool past_last_level = past_l2 && !last_level.touch(reference);
+    if (!reference.counts) continue;
     for (Sums* sum : {&sums[reference.instruction], &all}) {
       sum->asked += reference.bytes;
       sum->past_l2 += past_l2 ? reference.bytes : 0;
