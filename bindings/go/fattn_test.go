@@ -189,3 +189,15 @@ func TestReports(t *testing.T) {
 		t.Errorf("version %q, target %q, report %q", version, target, info)
 	}
 }
+
+// An operation on no rows: what remains is the cost of the call.
+func BenchmarkExecute(b *testing.B) {
+	plan := planned(b, Merge(BF16, 64))
+	tensors := []Tensor{must(NewTensor(OutParts, BF16, 0, []int{2, 0, 1, 64}, nil)),
+		must(NewTensor(LSEParts, F32, 0, []int{2, 0, 1}, nil)), must(NewTensor(Out, BF16, 0, []int{0, 1, 64}, nil))}
+	b.ReportAllocs()
+	b.ResetTimer()
+	for i := 0; i < b.N; i++ {
+		check(plan.Execute(Forward, tensors, 0, 0, 0))
+	}
+}

@@ -16,7 +16,12 @@ void read_addends(float* __restrict to, const AttentionParams& p, fattn_dtype bi
   const QueryAddend addend = QueryAddend::of(p, s, row.head, row.query);
   const int count = keys.size();
   if (p.bias) {
-    load_row(to, addend.bias + p.bias.strides[3] * keys.begin, p.bias.strides[3], count, bias_type);
+    const i64 stride = p.bias.strides[3];
+    load_row(to, addend.bias + stride * keys.begin, stride, count, bias_type);
+    // A tile reads more rows at once than the processor can follow, so ask for this one's next block.
+    for (int key = keys.end; key < lesser(keys.end + kBlockKeys, s.key_length); key += kLineFloats) {
+      __builtin_prefetch(addend.bias + stride * key, 0, 2);
+    }
     for (int i = 0; i < count; ++i) to[i] = to[i] <= kHidingBias ? -infinity() : to[i];
   }
   if (p.alibi_slopes) {
@@ -31,6 +36,26 @@ void read_addends(float* __restrict to, const AttentionParams& p, fattn_dtype bi
     p.mask.strides[3] == 1 ? hide_unless(shows) : hide_unless(shows);
   }
   if (p.key_segments) hide_unless([&](int key) { return addend.segment_shows(p, s, key); });
+}
+
+// As a padding mask does.
+bool rows_share_addends(const AttentionParams& p) {
+  const auto is_shared = [&](const View<4>& view) {
+    return view.strides[2] == 0 && (view.strides[1] == 0 || p.group.value == 1);
+  };
+  return is_shared(p.bias) && is_shared(p.mask) && !p.alibi_slopes && !p.key_segments;
+}
+
+void apply_shared_addends(Scores& scores, const AttentionParams& p, fattn_dtype bias_type, const Sequence& s,
+                          const Tile& tile) {
+  float addends[kBlockKeys] = {};
+  read_addends(addends, p, bias_type, s, tile.row(p, 0), scores.keys);
+  for (int key = 0; key < scores.keys.size(); ++key) {
+    if (addends[key] == 0) continue;
+    float* row = scores.block().row(key);
+    for (int lane = 0; lane < scores.rows; lane += kLanes)
+      store(row + lane, add_to_scores(load(row + lane), addends[key]));
+  }
 }
 
 void apply_addends(Scores& scores, const AttentionParams& p, fattn_dtype bias_type, const Sequence& s,
@@ -81,7 +106,9 @@ void apply_softcap(Scores& scores, float cap) {
 
 void apply_masks(Scores& scores, const AttentionParams& p, fattn_dtype bias_type, const Sequence& s,
                  const Tile& tile) {
-  if (p.bias || p.mask || p.alibi_slopes || p.key_segments) apply_addends(scores, p, bias_type, s, tile);
+  if (p.bias || p.mask || p.alibi_slopes || p.key_segments) {
+    (rows_share_addends(p) ? apply_shared_addends : apply_addends)(scores, p, bias_type, s, tile);
+  }
   const Range seen_by_all = tile.keys(p, s, scores.first_row, scores.rows).all;
   if (!seen_by_all.covers(scores.keys.begin, scores.keys.size()))
     hide_invisible(scores, p, s, tile, seen_by_all);
