@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
-#include <chrono>
+#include <ctime>
 #include <fstream>
 
 #include "isa/syntax.h"
@@ -131,13 +131,16 @@ int launch_from(int count, char** words) {
   launch.arguments = job.arguments.bytes();
   launch.memory = job.buffers.regions();
 
-  const auto start = std::chrono::steady_clock::now();
+  launch.kernel->program();  // decoding is not timed
+  const std::clock_t start = std::clock();
   const u64 executed = run(launch, Options::from_environment());
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
   job.save_outputs();
-  fmt::print("{} on simulated {}: {} wave-instructions in {:.3f} s, {:.1f} million a second\n",
-             launch.kernel->name, object->target().processor, executed, elapsed.count(),
-             1e-6 * static_cast<double>(executed) / elapsed.count());
+  fmt::print(
+      "{} on simulated {}: {} wave-instructions in {:.3f} CPU seconds, {:.1f} million a second on each "
+      "core\n",
+      launch.kernel->name, object->target().processor, executed, seconds,
+      1e-6 * static_cast<double>(executed) / seconds);
   return 0;
 }
 

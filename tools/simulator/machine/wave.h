@@ -67,6 +67,10 @@ struct Wave {
   void merge(u32* to, const u32* from, u64 mask, u32 bits = ~0U) const {
     for (int base = 0; base < lanes; base += 32) {
       const auto half = static_cast<u32>(mask >> base);
+      if ((half & bits) == ~0U) {
+        __builtin_memcpy(to + base, from + base, 32 * sizeof(u32));
+        continue;
+      }
 #pragma GCC ivdep
       for (int i = 0; i < 32; ++i) {
         const u32 chosen = -((half >> i) & 1) & bits;

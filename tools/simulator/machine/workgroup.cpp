@@ -26,6 +26,20 @@ std::string list_unsupported(const Program& program) {
   return list;
 }
 
+u64 lanes_inside(const Region region, const GlobalAccess& access, u64 candidates, int lanes) {
+  // Signs of the distances to both ends, over all lanes whether active or not, vectorise and nearly always
+  // suffice.
+  const u64 last = region.base + region.size - access.bytes;
+  u64 signs = 0;
+  for (int lane = 0; lane < (lanes & ~31); ++lane)
+    signs |= (access.address[lane] - region.base) | (last - access.address[lane]);
+  if (static_cast<i64>(signs) >= 0) return candidates;
+  u64 inside = 0;
+  for (int lane : Lanes(candidates))
+    inside |= static_cast<u64>(region.holds(access.address[lane], access.bytes_of(lane))) << lane;
+  return inside;
+}
+
 }  // namespace
 
 Workgroup::Workgroup(Dispatch& dispatch)
@@ -166,9 +180,7 @@ void Workgroup::access_global(Wave& wave, Transfer transfer, Sharing sharing) {
     const int first = *Lanes(left);
     const Region& region = dispatch.region_of(access.address[first], access.bytes_of(first));
     if (transfer != Transfer::kLoad && !region.writable) fail("{:#x} is read-only", access.address[first]);
-    u64 inside = 0;
-    for (int lane : Lanes(left))
-      inside |= static_cast<u64>(region.holds(access.address[lane], access.bytes_of(lane))) << lane;
+    const u64 inside = access.lanes == 1 ? 1 : lanes_inside(region, access, left, wave.lanes);
     if (checks.global_races && region.writable && !wave.journal.replaying()) {
       dispatch.races.access(agent_, region, access, inside, transfer, sharing);
     }

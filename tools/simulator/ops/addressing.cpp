@@ -6,6 +6,8 @@
 namespace fattn::sim {
 namespace {
 
+constexpr Row kZeros{};
+
 // A buffer's descriptor: four SGPRs.
 struct Descriptor {
   enum Range : u8 { kIndexAndOffset, kIndex, kNotEmpty, kRaw };  // RDNA's OOB_SELECT
@@ -63,11 +65,11 @@ Addressing::Space Addressing::locate(Wave& wave, u32 bytes) const {
       access.address[lane] = static_cast<u32>(base + wave.read(vector_, lane));
     return Space::kScratch;
   }
-  const Row* rows = wave.rows(vector_.reg);
-  for (int lane = 0; lane < wave.lanes; ++lane) {
-    access.address[lane] =
-        base + (rows[0].lane[lane] | (vector_.count == 2 ? u64{rows[1].lane[lane]} << 32 : 0));
-  }
+  const u32* low = wave.vgpr(vector_.reg);
+  const u32* high = vector_.count == 2 ? wave.vgpr(vector_.reg + 1) : kZeros.lane;
+  const int lanes = wave.lanes & ~31;
+#pragma GCC ivdep
+  for (int lane = 0; lane < lanes; ++lane) access.address[lane] = base + (low[lane] | u64{high[lane]} << 32);
   if (kind_ == kGlobal || access.lanes == 0) return Space::kMemory;
   const u64 aperture = access.address[*Lanes(access.lanes)] & ~low_bits(32);
   if (aperture == kSharedAperture)
@@ -81,24 +83,35 @@ Addressing::Space Addressing::locate_in_buffer(Wave& wave) const {
   GlobalAccess& access = wave.global;
   const u32* words = &wave.s[scalar_.reg];
   const u32 scalar_offset = wave.read(scalar_offset_);
-  const auto offset_of = [&](int lane) -> u32 {
-    return offset_ + (offset_by_lane_ ? wave.vgpr(vector_.reg + (indexed_ ? 1 : 0))[lane] : 0);
-  };
+
+  const u32* indices = indexed_ ? wave.vgpr(vector_.reg) : kZeros.lane;
+  const u32* offsets = offset_by_lane_ ? wave.vgpr(vector_.reg + (indexed_ ? 1 : 0)) : kZeros.lane;
   if ((words[3] & kScratchDescriptor) != 0) {
     // Scalar offsets into scratch count the bytes of the whole wave.
     for (int lane : Lanes(access.lanes))
-      access.address[lane] = offset_of(lane) + (words[0] + scalar_offset) / wave.lanes;
+      access.address[lane] = offsets[lane] + offset_ + (words[0] + scalar_offset) / wave.lanes;
     return Space::kScratch;
   }
   if (access.lanes == 0) return Space::kMemory;
 
   const Descriptor descriptor(words, family_, indexed_);
+  // If the largest index and offset are in range, so is every lane.
+  const u64 base = descriptor.base + scalar_offset;
+  const u32 stride = descriptor.stride;
+  const u32 constant = offset_;
+  const int lanes = wave.lanes & ~31;
+  u32 last_index = 0;
+  u32 last_offset = 0;
+#pragma GCC ivdep
+  for (int lane = 0; lane < lanes; ++lane) {
+    access.address[lane] = base + static_cast<u32>(indices[lane] * stride + offsets[lane] + constant);
+    last_index = std::max(last_index, indices[lane]);
+    last_offset = std::max(last_offset, offsets[lane] + constant);
+  }
+  if (descriptor.available(last_index, last_offset, scalar_offset) >= access.bytes) return Space::kMemory;
+
   for (int lane : Lanes(access.lanes)) {
-    const u32 index = indexed_ ? wave.vgpr(vector_.reg)[lane] : 0;
-    const u32 offset = offset_of(lane);
-    access.address[lane] =
-        descriptor.base + scalar_offset + static_cast<u32>(index * descriptor.stride + offset);
-    const u64 available = descriptor.available(index, offset, scalar_offset);
+    const u64 available = descriptor.available(indices[lane], offsets[lane] + constant, scalar_offset);
     if (available >= access.bytes) continue;
     // Each dword is checked on its own.
     access.clipped_bytes[lane] = available & ~3U;

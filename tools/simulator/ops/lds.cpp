@@ -27,35 +27,49 @@ const LdsAccess& locate(Wave& wave, const LdsOp& op, int place, Transfer transfe
 }
 
 // Sixteen lanes read a matrix with 16 columns, 64 bits each in row-major order, and each is given one column.
-void transpose(Row* data, int bits) {
-  const Row read[2] = {data[0], data[1]};
-  const int per_lane = 64 / bits;
-  for (int lane = 0; lane < kMaxLanes; ++lane) {
-    u64 column = 0;
-    for (int row = 0; row < per_lane; ++row) {
-      const int element = 16 * row + lane % 16;
-      const u64 source = read_lane(read, (lane & ~15) + element / per_lane, 8);
-      column |= (source >> (element % per_lane * bits) & low_bits(bits)) << (row * bits);
+template <class Element>
+void transpose(const u8* lds, const LdsAccess& access, Row* to) {
+  constexpr int kRows = 8 / sizeof(Element);
+  constexpr int kPerWord = kRows / 2;
+  for (int first = 0; first < kMaxLanes; first += 16) {
+    Element matrix[kRows][16];
+    for (int i = 0; i < 16; ++i)
+      std::memcpy(reinterpret_cast<u8*>(matrix) + 8 * i, lds + access.address[first + i], 8);
+    for (int word = 0; word < 2; ++word) {
+      for (int column = 0; column < 16; ++column) {
+        u32 packed = 0;
+#pragma GCC unroll 4
+        for (int i = 0; i < kPerWord; ++i)
+          packed |= u32{matrix[word * kPerWord + i][column]} << (32 / kPerWord * i);
+        to[word].lane[first + column] = packed;
+      }
     }
-    write_lane(data, lane, 8, column);
   }
 }
 
+void load_transposed(Wave& wave, const LdsOp& op) {
+  const LdsAccess& access = locate(wave, op, 0, Transfer::kLoad);
+  if (access.lanes != ~u64{0}) fail("a transposing read needs every lane");
+  (op.transposed_bits == 16 ? transpose<u16> : transpose<u8>)(wave.group->lds(), access,
+                                                              wave.rows(op.result.reg));
+}
+
 void load(Wave& wave, const LdsOp& op) {
-  if (op.transposed_bits != 0 && wave.exec() != wave.all) fail("a transposing read needs every lane");
-  const u8* lds = wave.group->lds();
-  const int words = op.format.words();
-  Row data[4];
+  // The result may overwrite the address.
+  for (int place = 0; place < op.places; ++place) locate(wave, op, place, Transfer::kLoad);
   for (int place = 0; place < op.places; ++place) {
-    const LdsAccess& access = locate(wave, op, place, Transfer::kLoad);
-    Row* rows = &data[place * words];
-    if (access.lanes != wave.exec()) std::fill_n(rows, words, Row{});
-    load_lanes(access.lanes, access.bytes, rows, [&](int lane) { return lds + access.address[lane]; });
+    const LdsAccess& access = wave.lds[place];
+    const auto pointer = [lds = wave.group->lds(), &access](int lane) { return lds + access.address[lane]; };
+    const int reg = op.result.reg + place * op.format.words();
+    if (access.bytes >= 4 && access.lanes == wave.exec()) {
+      load_lanes(access.lanes, access.bytes, wave.rows(reg), pointer);
+      continue;
+    }
+    Row data[4];
+    std::fill_n(data, op.format.words(), Row{});
+    load_lanes(access.lanes, access.bytes, data, pointer);
+    deliver(wave, op.format, data, reg);
   }
-  if (op.transposed_bits == 16) transpose(data, 16);
-  if (op.transposed_bits == 8) transpose(data, 8);
-  for (int place = 0; place < op.places; ++place)
-    deliver(wave, op.format, &data[place * words], op.result.reg + place * words);
 }
 
 void store(Wave& wave, const LdsOp& op) {
@@ -64,7 +78,7 @@ void store(Wave& wave, const LdsOp& op) {
     const LdsAccess& access = locate(wave, op, place, Transfer::kStore);
     Row spare;
     store_lanes(access.lanes, access.bytes, outgoing(wave, op.format, op.data[place].reg, spare),
-                [&](int lane) { return lds + access.address[lane]; });
+                [lds, &access](int lane) { return lds + access.address[lane]; });
   }
 }
 
@@ -125,7 +139,9 @@ bool bind_lds(Binding& binding) {
   }
   take_operands(binding, op, loads, loads ? 0 : op.places);
   binding.out.transfer = loads ? Transfer::kLoad : Transfer::kStore;
-  binding.out.execute = [op, execute = loads ? load : store](Wave& wave) { execute(wave, op); };
+  binding.out.execute = [op, execute = op.transposed_bits != 0 ? load_transposed
+                                       : loads                 ? load
+                                                               : store](Wave& wave) { execute(wave, op); };
   return true;
 }
 

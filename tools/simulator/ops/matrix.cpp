@@ -30,6 +30,11 @@ constexpr int row_of(Layout layout, int reg, int group) {
   return reg / 4 * 8 + 4 * group + reg % 4;
 }
 
+// The lanes that hold distinct parts of A and B.
+constexpr int source_lanes(Layout layout) {
+  return layout == Layout::kWmma11 ? 16 : layout == Layout::kWmma12 ? 32 : 64;
+}
+
 int width_of(Element element) { return element == Element::kF32 ? 32 : element <= Element::kBf16 ? 16 : 8; }
 
 struct Factor {
@@ -47,25 +52,34 @@ struct Multiply {
 
 constexpr int kMostPerLane = 16;
 
-// Element e of every lane becomes the float in out[e].
-void unpack(Wave& wave, const Multiply& multiply, const Factor& factor, Row* out) {
-  const int bits = width_of(factor.element);
-  const Float8 float8{factor.element == Element::kBf8, multiply.fnuz};
-  const int lanes = wave.lanes & ~31;
-  for (int e = 0; e < multiply.per_lane; ++e) {
-    const u32* __restrict from = wave.vgpr(factor.operand.reg + e * bits / 32);
-    u32* __restrict to = out[e].lane;
-    const int shift = e * bits % 32;
-    if (factor.element == Element::kF16) {
-      widen_f16(from, to, lanes, shift);
-    } else if (bits == 8) {
-      for (int i = 0; i < lanes; ++i) to[i] = bits_of(float8.decode(from[i] >> shift));
-    } else {
-      for (int i = 0; i < lanes; ++i) to[i] = from[i] >> shift << (32 - bits);
+// Element e of each of the first `kLanes` lanes becomes the float in out[e].
+template <int kLanes>
+void unpack(Wave& wave, const Multiply& multiply, const Factor& factor, Row* __restrict out) {
+  const Row* __restrict in = wave.rows(factor.operand.reg);
+  const int count = multiply.per_lane;
+  if (factor.element == Element::kF32) {
+    std::copy_n(in, count, out);
+  } else if (factor.element == Element::kF16) {
+    for (int e = 0; e < count; ++e) widen_f16(in[e / 2].lane, out[e].lane, kLanes, e % 2 * 16);
+  } else if (factor.element == Element::kBf16) {
+    for (int reg = 0; reg < count / 2; ++reg) {
+#pragma GCC unroll 8
+      for (int i = 0; i < kLanes; i += 8) {
+        const auto pairs = _mm256_load_si256(reinterpret_cast<const __m256i*>(in[reg].lane + i));
+        *reinterpret_cast<__m256i*>(out[2 * reg].lane + i) = _mm256_slli_epi32(pairs, 16);
+        *reinterpret_cast<__m256i*>(out[2 * reg + 1].lane + i) = pairs & _mm256_set1_epi32(-0x10000);
+      }
     }
-    if (!multiply.flushes) continue;
-    const u32 smallest_normal = bits_of(factor.element == Element::kF16 ? 0x1p-14F : 0x1p-126F);
-    for (int i = 0; i < lanes; ++i) to[i] &= (to[i] & 0x7fffffff) < smallest_normal ? 0x80000000 : ~0U;
+  } else {
+    const Float8 float8{factor.element == Element::kBf8, multiply.fnuz};
+    for (int e = 0; e < count; ++e) {
+      for (int i = 0; i < kLanes; ++i)
+        out[e].lane[i] = bits_of(float8.decode(in[e / 4].lane[i] >> (e % 4 * 8)));
+    }
+  }
+  const u32 smallest_normal = bits_of(factor.element == Element::kF16 ? 0x1p-14F : 0x1p-126F);
+  for (Row& row : std::span(out, multiply.flushes ? count : 0)) {
+    for (u32& lane : row.lane) lane &= (lane & 0x7fffffff) < smallest_normal ? 0x80000000 : ~0U;
   }
 }
 
@@ -85,7 +99,8 @@ template <Layout kLayout>
 void accumulate(Row* a, Row* b, int per_lane, Row* d) {
   constexpr int kSize = kLayout == Layout::kMfma32 ? 32 : 16;
   constexpr int kLanes = kLayout <= Layout::kMfma16 ? 64 : 32;
-  constexpr int kSourceLanes = kLayout == Layout::kWmma11 ? 16 : kLanes;
+
+  constexpr int kSourceLanes = source_lanes(kLayout);
   constexpr int kRegs = kSize * kSize / kLanes;
 #pragma GCC unroll 4
   for (int first = 0; first < kRegs; first += 64 / kLanes) {
@@ -125,8 +140,8 @@ void execute(Wave& wave, const Multiply& multiply) {
   }
   Row a[kMostPerLane];
   Row b[kMostPerLane];
-  unpack(wave, multiply, multiply.a, a);
-  unpack(wave, multiply, multiply.b, b);
+  unpack<source_lanes(kLayout)>(wave, multiply, multiply.a, a);
+  unpack<source_lanes(kLayout)>(wave, multiply, multiply.b, b);
   const std::span d(wave.rows(multiply.d.reg), multiply.d.count);
   if (multiply.c.kind != Operand::kVector) {
     for (Row& row : d) std::fill_n(row.lane, kMaxLanes, static_cast<u32>(multiply.c.bits));

@@ -69,7 +69,7 @@ void load_to_lds(Wave& wave, const MemoryOp& op) {
     access.address[lane] = base + lane * (access.bytes > 4 ? 16 : 4);
   wave.group->access_lds(wave, access);
   store_lanes(access.lanes, access.bytes, data,
-              [&](int lane) { return wave.group->lds() + access.address[lane]; });
+              [lds = wave.group->lds(), &access](int lane) { return lds + access.address[lane]; });
 }
 
 void store(Wave& wave, const MemoryOp& op) {

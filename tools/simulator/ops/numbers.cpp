@@ -5,30 +5,11 @@
 namespace fattn::sim {
 namespace {
 
-__m256i load(const u32* from) { return _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)); }
-
 int mantissa_bits(Float8 format) { return format.e5m2 ? 2 : 3; }
 int least_exponent(Float8 format) { return (format.e5m2 ? -14 : -6) - (format.fnuz ? 1 : 0); }
 u32 largest_code(Float8 format) { return format.fnuz ? 0x7f : format.e5m2 ? 0x7b : 0x7e; }
 
 }  // namespace
-
-void widen_f16(const u32* from, u32* to, int lanes, int shift) {
-  for (int i = 0; i < lanes; i += 8) {
-    const __m256i words =
-        _mm256_srl_epi32(load(from + i), _mm_cvtsi32_si128(shift)) & _mm256_set1_epi32(0xffff);
-    const __m128i halves =
-        _mm_packus_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1));
-    _mm256_storeu_ps(reinterpret_cast<float*>(to + i), _mm256_cvtph_ps(halves));
-  }
-}
-
-void narrow_f16(const u32* from, u32* to, int lanes) {
-  for (int i = 0; i < lanes; i += 8) {
-    const __m128i halves = _mm256_cvtps_ph(_mm256_castsi256_ps(load(from + i)), _MM_FROUND_TO_NEAREST_INT);
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + i), _mm256_cvtepu16_epi32(halves));
-  }
-}
 
 float Float8::decode(u32 byte) const {
   const u32 code = byte & 0x7f;

@@ -28,8 +28,25 @@ inline u32 to_bf16(float value) {
 
 // Whole registers: the f16 that starts at bit `shift` of each lane to a float's bits, and back into the low
 // half.
-void widen_f16(const u32* from, u32* to, int lanes, int shift);
-void narrow_f16(const u32* from, u32* to, int lanes);
+inline void widen_f16(const u32* from, u32* to, int lanes, int shift) {
+  for (int i = 0; i < lanes; i += 8) {
+    const __m256i words = _mm256_srl_epi32(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + i)),
+                                           _mm_cvtsi32_si128(shift)) &
+                          _mm256_set1_epi32(0xffff);
+    const __m128i halves =
+        _mm_packus_epi32(_mm256_castsi256_si128(words), _mm256_extracti128_si256(words, 1));
+    _mm256_storeu_ps(reinterpret_cast<float*>(to + i), _mm256_cvtph_ps(halves));
+  }
+}
+
+inline void narrow_f16(const u32* from, u32* to, int lanes) {
+  for (int i = 0; i < lanes; i += 8) {
+    const __m128i halves =
+        _mm256_cvtps_ph(_mm256_castsi256_ps(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + i))),
+                        _MM_FROUND_TO_NEAREST_INT);
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to + i), _mm256_cvtepu16_epi32(halves));
+  }
+}
 
 // E4M3 ("fp8") and E5M2 ("bf8"). FNUZ has a bias one higher than OCP, no infinity, and 0x80 as its only NaN.
 struct Float8 {

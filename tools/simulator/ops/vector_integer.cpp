@@ -18,16 +18,23 @@ Carried<u32> subtract_borrow(u32 a, u32 b, u32 borrow) {
   return {a - b - borrow, ((a < b) | (a - b < borrow)) != 0};
 }
 
-// Selectors 0 to 7 pick a byte of high:low, 8 to 11 spread the sign of a half, 12 gives 0 and the rest 0xff.
-u32 pick_byte(u32 high, u32 low, u32 selector) {
-  const u32 byte = ((selector & 4) != 0 ? high : low) >> (8 * (selector & 3)) & 0xff;
-  const u32 sign = -(((selector & 2) != 0 ? high : low) >> (15 + 16 * (selector & 1)) & 1) & 0xff;
-  return selector < 8 ? byte : selector < 12 ? sign : selector == 12 ? 0 : 0xff;
-}
-
-u32 permute(u32 high, u32 low, u32 selectors) {
-  return pick_byte(high, low, selectors & 0xff) | pick_byte(high, low, selectors >> 8 & 0xff) << 8 |
-         pick_byte(high, low, selectors >> 16 & 0xff) << 16 | pick_byte(high, low, selectors >> 24) << 24;
+// Selectors 0 to 7 pick a byte of a:b, 8 to 11 spread the sign of a half, 12 gives 0 and the rest 0xff.
+void permute_bytes(const LaneIo& io, int lanes) {
+  using Bytes = u8 __attribute__((vector_size(32)));
+  const auto shuffle = [](Bytes from, Bytes by) {
+    return Bytes(_mm256_shuffle_epi8(__m256i(from), __m256i(by)));
+  };
+  const auto own_word =
+      Bytes(_mm256_setr_epi32(0, 0x04040404, 0x08080808, 0x0c0c0c0c, 0, 0x04040404, 0x08080808, 0x0c0c0c0c));
+  for (int i = 0; i < lanes; i += 8) {
+    const auto source = [&](int index) { return *reinterpret_cast<const Bytes*>(io.sources[index][0] + i); };
+    const Bytes selector = source(2);
+    const Bytes place = selector < 8 ? selector : selector + selector + 1;
+    const Bytes within = own_word + (place & 3);
+    const Bytes byte = (place & 4) != 0 ? shuffle(source(0), within) : shuffle(source(1), within);
+    const auto constant = Bytes(selector < 12 ? byte > 127 : selector > 12);
+    *reinterpret_cast<Bytes*>(io.result[0] + i) = selector < 8 ? byte : constant;
+  }
 }
 
 u32 funnel(u32 high, u32 low, u32 shift) { return high << 1 << (31 - shift) | low >> shift; }
@@ -133,7 +140,8 @@ void add_integer_ops(VectorTable& table) {
   add("v_bfm_b32", [](u32 a, u32 b) { return ((1U << (a & 31)) - 1) << (b & 31); });
   add("v_alignbit_b32", [](u32 a, u32 b, u32 c) { return funnel(a, b, c & 31); });
   add("v_alignbyte_b32", [](u32 a, u32 b, u32 c) { return funnel(a, b, 8 * (c & 3)); });
-  add("v_perm_b32", [](u32 a, u32 b, u32 c) { return permute(a, b, c); });
+  table.insert("v_perm_b32",
+               {permute_bytes, Type::kInt32, false, {Type::kInt32, Type::kInt32, Type::kInt32}});
   add("v_bfrev_b32", [](u32 a) { return reverse_bits(a); });
   add("v_bcnt_u32_b32", [](u32 a, u32 b) { return std::popcount(a) + b; });
   add("v_ffbh_u32 v_clz_i32_u32", [](u32 a) { return leading_zeros(a); });

@@ -12,7 +12,9 @@ template <class F>
 }
 
 const u32* broadcast(u32 value, Row& row) {
-  for (u32& lane : row.lane) lane = value;
+#pragma GCC unroll 8
+  for (int i = 0; i < kMaxLanes; i += 8)
+    _mm256_store_si256(reinterpret_cast<__m256i*>(row.lane + i), _mm256_set1_epi32(static_cast<int>(value)));
   return row.lane;
 }
 
@@ -154,17 +156,37 @@ bool is_simple(const Part& part) {
          part.op.result != Type::kF16 && !part.op.carries && !part.clamp && part.scale == 1 && !part.dpp;
 }
 
-void execute_simple(Wave& wave, const Part& part) {
-  Row buffers[4];
-  LaneIo io;
-  for (int i = 0; i < part.arity; ++i) {
-    const Operand& source = part.sources[i];
-    io.sources[i][0] =
-        source.kind == Operand::kVector ? wave.vgpr(source.reg) : broadcast(wave.read(source), buffers[i]);
+// Such an instruction in a few bytes: a kernel's hot loop has to share the CPU's cache with the registers.
+class InPlace {
+ public:
+  explicit InPlace(const Part& part) : apply_(part.op.apply), arity_(part.arity), result_(part.result.reg) {
+    for (int i = 0; i < arity_; ++i) {
+      registers_[i] = part.sources[i].is_register() ? part.sources[i].reg : kConstant;
+      constants_[i] = part.sources[i].bits;
+    }
   }
-  io.result[0] = wave.vgpr(part.result.reg);
-  part.op.apply(io, wave.lanes);
-}
+
+  void operator()(Wave& wave) const {
+    Row buffers[4];
+    LaneIo io;
+    for (int i = 0; i < arity_; ++i) {
+      const int reg = registers_[i];
+      io.sources[i][0] = reg >= kFirstVgpr
+                             ? wave.vgpr(reg)
+                             : broadcast(reg == kConstant ? constants_[i] : wave.s[reg], buffers[i]);
+    }
+    io.result[0] = wave.vgpr(result_);
+    apply_(io, wave.lanes);
+  }
+
+ private:
+  static constexpr int kConstant = -1;
+
+  void (*apply_)(const LaneIo&, int);
+  u16 arity_, result_;
+  std::array<i16, 4> registers_{};
+  std::array<u32, 4> constants_{};
+};
 
 bool feeds(const Part& first, const Part& second) {
   for (const Operand& source : second.sources) {
@@ -176,24 +198,24 @@ bool feeds(const Part& first, const Part& second) {
 }  // namespace
 
 std::function<void(Wave&)> executor(const Part& part) {
-  return [part, simple = is_simple(part)](Wave& wave) {
-    simple&& wave.exec() == wave.all ? execute_simple(wave, part) : execute(wave, part);
+  if (!is_simple(part)) return [part](Wave& wave) { execute(wave, part); };
+  return [quick = InPlace(part), general = std::make_shared<Part>(part)](Wave& wave) {
+    wave.exec() == wave.all ? quick(wave) : execute(wave, *general);
   };
 }
 
 std::function<void(Wave&)> executor(const Part& first, const Part& second) {
-  return
-      [first, second, simple = is_simple(first) && is_simple(second) && !feeds(first, second)](Wave& wave) {
-        if (simple && wave.exec() == wave.all) {
-          execute_simple(wave, first);
-          return execute_simple(wave, second);
-        }
-        Computed computed[2];
-        compute(wave, first, computed[0]);
-        compute(wave, second, computed[1]);
-        commit(wave, first, computed[0]);
-        commit(wave, second, computed[1]);
-      };
+  const auto general = [parts =
+                            std::make_shared<std::array<Part, 2>>(std::array{first, second})](Wave& wave) {
+    Computed computed[2];
+    for (int i = 0; i < 2; ++i) compute(wave, (*parts)[i], computed[i]);
+    for (int i = 0; i < 2; ++i) commit(wave, (*parts)[i], computed[i]);
+  };
+  if (!is_simple(first) || !is_simple(second) || feeds(first, second)) return general;
+  return [quick = std::array{InPlace(first), InPlace(second)}, general](Wave& wave) {
+    if (wave.exec() != wave.all) return general(wave);
+    for (const InPlace& half : quick) half(wave);
+  };
 }
 
 }  // namespace fattn::sim

@@ -103,7 +103,7 @@ struct Result<Carried<T>> {
 
 template <class F, class R, class... A, size_t... kIndex>
 VectorOp describe(R (F::* /*signature*/)(A...) const, std::index_sequence<kIndex...> /*sources*/) {
-  const auto apply = [](const LaneIo& shared, int lanes) {
+  const auto apply = [](const LaneIo& shared, int lanes) __attribute__((flatten)) {
     const LaneIo io = shared;
     // The multiple of 32 spares the vectorised loop a remainder.
 #pragma GCC ivdep
