@@ -46,8 +46,6 @@ FATTN_INLINE void map_elements(Tile (&strip)[N], Change change) {
   }
 }
 
-
-
 template <int N>
 FATTN_INLINE void scale_rows(Tile (&strip)[N], const PerRow<float>& factors) {
   map_elements(strip, [&](float x, int row, int) FATTN_LAMBDA { return x * factors[row]; });
@@ -80,6 +78,20 @@ struct RowOperands<T, Width, true> {
 
   FATTN_INLINE void set(int step, const Chunk<T>& slots) { steps[step] = slots; }
   FATTN_INLINE RowOperand<T> operator[](int step) const { return RowOperand<T>::of(steps[step]); }
+};
+
+// The same in shared memory, where registers are short. Each lane reads back only what it wrote.
+template <class T, int Width>
+struct ParkedOperands {
+  static constexpr int kSteps = Width / kDepth;
+  using Place = Chunk<T>[kSteps][kLanes];
+  Place* place;
+
+  FATTN_INLINE void set(int step, const Chunk<T>& slots) { (*place)[step][lane_index()] = slots; }
+  FATTN_INLINE RowOperand<T> operator[](int step) const {
+    const Chunk<T> slots = (*place)[step][lane_index()];
+    return RowOperand<T>::of(slots);
+  }
 };
 
 // A strip's columns become the next product's depths.
@@ -172,7 +184,8 @@ FATTN_INLINE void store_floats(const Tile (&strip)[N], int index, const GlobalRo
   char* first = row.address + lane_column() * stride;
   FATTN_UNROLL
   for (int element = 0; element < N * kSlots; element += kWidth) {
-    const int tile = element / kSlots, slot = element % kSlots, column = tile * kTileColumns + slot_column(slot);
+    const int tile = element / kSlots, slot = element % kSlots,
+              column = tile * kTileColumns + slot_column(slot);
     if (slot_row(slot) != index) continue;
     Run run;
     FATTN_UNROLL

@@ -47,11 +47,13 @@ Lockstep::Lockstep(const AttentionProblem& problem, const Target& target, Lockst
       .set("kKeys", tile.keys)
       .set("kStages", tile.stages)
       .set("kLeanQueries", head_dim > 128)
+      .set("kParksQueries", tile.parks_queries)
       .set("kSplits", splits)
       .keep_resident(tile.resident);
   if (target.platform == Platform::cuda) {
-    // KeyStream::Shared: rows padded by 16 bytes, and the list of addresses.
+    // LockstepForward::Shared: rows padded by 16 bytes, the queries, and the list of addresses.
     source.reserve_shared(tile.stages * tile.keys * (2 * (head_dim + value_dim) + 32) +
+                          (tile.parks_queries ? 2 * rows * head_dim : 0) +
                           (problem.paged() ? 32 * tile.keys : 16));
   }
   kernel = kernels.add(std::move(source));

@@ -12,7 +12,7 @@ namespace {
 
 constexpr int kChunkChannels = 8;
 constexpr int kJoinThreads = 128;
-constexpr int64_t kJoinThreadBudget = 1 << 16;  // about what a card runs at once
+constexpr int64_t kJoinThreadBudget = 1 << 15;  // about what fits on a card beside the split kernel
 constexpr int64_t kMaxWorkers = 512;            // more parts would take longer to join than they save
 
 // Rows, counting packed heads. A plan with no more than the first has no other kernel. In a plan for longer
@@ -95,6 +95,8 @@ SplitLayout SplitForward::lay_out(const AttentionParams& params, int short_queri
   split.splits = splits_;
   split.least_share = least_share_;
   split.workers = static_cast<int>(splits_ > 0 ? std::min(slots(params.sequences), kMaxTokens) : workers_);
+  // One sequence needs no sharing out, and its workers start sooner without.
+  if (splits_ == 0 && params.sequences == 1) split.splits = split.workers;
   split.worker_items =
       Divisor::of(params.kv_heads * divide_up(short_queries * params.group.value, lockstep_.rows));
   if (!joins()) return split;

@@ -15,7 +15,7 @@ struct Row {
 using LockstepRow = Row<LockstepTiles>;
 
 // clang-format off
-// {waves, row tiles, keys, stages, resident, value parts}: large, small, split
+// {waves, row tiles, keys, stages, resident, value parts, parks queries}: large, small, split
 constexpr LockstepRow kVega[] = {
     { 64, {{4, 1, 32, 2, 2},    {2, 1, 16, 2, 4},    {1, 1, 16, 1, 4}}},
     {128, {{4, 1, 16, 2, 1},    {2, 1, 16, 2, 2},    {2, 1, 16, 1, 2}}},
@@ -52,11 +52,11 @@ constexpr LockstepRow kRdna4[] = {
     {256, {{8, 1, 32, 1, 2, 2}, {4, 1, 16, 1, 4, 2}, {4, 1, 16, 1, 4, 2}}},
 };
 constexpr LockstepRow kAmpere[] = {
-    { 32, {{4, 2, 64, 2, 3}, {4, 1, 32, 3, 6}, {1, 1, 32, 3, 12}}},
-    { 64, {{4, 2, 64, 2, 2}, {4, 1, 32, 3, 4}, {1, 1, 32, 3, 8}}},
-    { 96, {{4, 2, 32, 3, 2}, {4, 1, 32, 3, 4}, {1, 1, 32, 3, 5}}},
-    {128, {{8, 1, 64, 2, 1}, {4, 1, 32, 3, 3}, {1, 1, 32, 3, 4}}},
-    {256, {{8, 1, 32, 2, 1}, {4, 1, 32, 2, 2}, {2, 1, 16, 3, 4}}},
+    { 32, {{4, 2, 64, 2, 3},          {4, 1, 32, 3, 6}, {1, 1, 32, 3, 8}}},
+    { 64, {{4, 2, 64, 3, 2},          {4, 1, 32, 3, 4}, {1, 1, 32, 2, 8}}},
+    { 96, {{4, 2, 64, 2, 2, 1, true}, {4, 1, 32, 3, 4}, {1, 1, 32, 2, 5}}},
+    {128, {{4, 2, 32, 2, 2, 1, true}, {4, 1, 32, 3, 3}, {1, 1, 32, 2, 4}}},
+    {256, {{8, 1, 32, 2, 1},          {4, 1, 32, 2, 2}, {2, 1, 16, 3, 4}}},
 };
 // {consumers, keys, stages, query stages, resident}: large, small
 constexpr Row<HopperTiles> kHopper[] = {
@@ -99,12 +99,18 @@ LockstepTiles lockstep_tiles(const AttentionProblem& problem, const Target& targ
     // Addresses for each element take the registers that a wider block would.
     if (problem.reads_score_tensors() || !problem.aligned) {
       tile->row_tiles = 1;
+      tile->parks_queries = false;
       tile->keys = std::min(tile->keys, target.platform == Platform::cuda ? 32 : tile_rows(target));
       tile->waves = std::max(tile->waves / 2, 4);
       tile->resident = 1;
     }
     // These loads go through registers, which hold one block ahead.
     if (problem.quantized() || !problem.aligned) tile->stages = std::min(tile->stages, 2);
+  }
+  // An fp8 block is half the bytes, so twice the workgroups keep as many in flight.
+  if (problem.quantized() && target.platform == Platform::cuda && tiles.split.waves == 1) {
+    tiles.split.stages = 1;
+    tiles.split.resident = 8;
   }
   return tiles;
 }

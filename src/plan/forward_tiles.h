@@ -8,11 +8,12 @@ namespace fattn {
 
 struct LockstepTile {
   int waves;
-  int row_tiles;        // of a wave
-  int keys;             // of a block
-  int stages;           // buffers in shared memory
-  int resident;         // workgroups that should fit on a compute unit
-  int value_parts = 1;  // workgroups that share the channels of an output row
+  int row_tiles;               // of a wave
+  int keys;                    // of a block
+  int stages;                  // buffers in shared memory
+  int resident;                // workgroups that should fit on a compute unit
+  int value_parts = 1;         // workgroups that share the channels of an output row
+  bool parks_queries = false;  // in shared memory
 };
 
 struct LockstepTiles {

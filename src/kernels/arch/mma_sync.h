@@ -96,12 +96,19 @@ struct PaddedBlock {
     *reinterpret_cast<Chunk<T>*>(&rows[row][channel]) = chunk[0];
   }
 
-  // Lands by the time that await_copies lets its batch go.
+  // Lands by the time that await_copies lets its batch go. What is read `Once` leaves L2 first.
+  template <bool Once>
   FATTN_INLINE void copy_async(int row, int channel, const char* from) {
-    asm volatile(
-        "cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(shared_address(&rows[row][channel])),
-        "l"(from)
-        : "memory");
+    const u32 to = shared_address(&rows[row][channel]);
+    if constexpr (Once) {
+      u64 policy;
+      asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+      asm volatile("cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2;" ::"r"(to),
+                   "l"(from), "l"(policy)
+                   : "memory");
+    } else {
+      asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+    }
   }
 
   FATTN_INLINE ColumnOperand operand(int tile, int step) const {

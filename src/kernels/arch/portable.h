@@ -7,15 +7,18 @@
 #define FATTN_INLINE __attribute__((device, always_inline)) inline
 #define FATTN_LAMBDA __attribute__((always_inline))
 #define FATTN_UNROLL _Pragma("unroll")
+#define FATTN_KEEP_LOOP _Pragma("unroll 1")
 #elif defined(__CUDACC__)
 #define FATTN_NVIDIA 1
 #define FATTN_INLINE __device__ __forceinline__
 #define FATTN_LAMBDA
 #define FATTN_UNROLL _Pragma("unroll")
+#define FATTN_KEEP_LOOP _Pragma("unroll 1")
 #else
 #define FATTN_INLINE __attribute__((always_inline)) inline
 #define FATTN_LAMBDA
 #define FATTN_UNROLL
+#define FATTN_KEEP_LOOP
 #endif
 
 namespace fattn {
@@ -31,6 +34,17 @@ template <class A, class B>
 inline constexpr bool kSame = false;
 template <class A>
 inline constexpr bool kSame<A, A> = true;
+
+template <bool Condition, class Then, class Otherwise>
+struct Choice {
+  using Type = Then;
+};
+template <class Then, class Otherwise>
+struct Choice<false, Then, Otherwise> {
+  using Type = Otherwise;
+};
+template <bool Condition, class Then, class Otherwise>
+using Either = typename Choice<Condition, Then, Otherwise>::Type;
 
 template <class To, class From>
 FATTN_INLINE To bit_cast(const From& from) {

@@ -15,24 +15,40 @@ struct JoinParts {
     float largest, weight;
     float out[kChunk];
 
-    FATTN_INLINE void add(const Sum& other) {
-      const float joint = max_number(largest, other.largest);
-      const float own = part_weight(largest, joint), others = part_weight(other.largest, joint);
-      largest = joint;
-      weight = weight * own + other.weight * others;
+    FATTN_INLINE void rebase(float raised) {
+      const float factor = part_weight(largest, raised);
+      largest = raised;
+      weight *= factor;
       FATTN_UNROLL
-      for (int i = 0; i < kChunk; ++i) out[i] = out[i] * own + other.out[i] * others;
+      for (int i = 0; i < kChunk; ++i) out[i] *= factor;
     }
 
-    template <int Mask>
-    FATTN_INLINE void add_lanes(int lanes) {
-      if constexpr (Mask < kLanes) {
-        if (Mask >= lanes) return;
-        Sum other{shuffle_xor<Mask>(largest), shuffle_xor<Mask>(weight), {}};
+    template <int N>
+    FATTN_INLINE void add(const float (&lse)[N], const Chunk<float> (&parts)[N]) {
+      float raised = largest;
+      FATTN_UNROLL
+      for (int part = 0; part < N; ++part) raised = max_number(raised, lse[part]);
+      rebase(raised);
+      FATTN_UNROLL
+      for (int part = 0; part < N; ++part) {
+        const float factor = part_weight(lse[part], largest);
+        weight += factor;
         FATTN_UNROLL
-        for (int i = 0; i < kChunk; ++i) other.out[i] = shuffle_xor<Mask>(out[i]);
-        add(other);
-        add_lanes<Mask * 2>(lanes);
+        for (int i = 0; i < kChunk; ++i) out[i] = multiply_add(parts[part][i], factor, out[i]);
+      }
+    }
+
+    FATTN_INLINE void add_lanes(int lanes) {
+      float raised = largest;
+      FATTN_KEEP_LOOP
+      for (int mask = 1; mask < lanes; mask *= 2)
+        raised = max_number(raised, shuffle(raised, lane_index() ^ mask));
+      rebase(raised);
+      FATTN_KEEP_LOOP
+      for (int mask = 1; mask < lanes; mask *= 2) {
+        weight += shuffle(weight, lane_index() ^ mask);
+        FATTN_UNROLL
+        for (int i = 0; i < kChunk; ++i) out[i] += shuffle(out[i], lane_index() ^ mask);
       }
     }
   };
@@ -51,6 +67,12 @@ struct JoinParts {
     const QueryRow at{static_cast<int>(row / p.heads), static_cast<int>(row % p.heads)};
     const bool has_row = at.query < lesser(s.query_slot.rows, params.tiling.short_queries);
 
+    const int first_part = thread % lanes, out_row = s.query_slot.start + at.query;
+    const char* first_lse = split.lse.address(0, at.query, at.head);
+    const char* first_out = split.out.address(0, at.query, at.head, channel);
+    char* out = p.out.address(sequence, out_row, at.head, channel);
+
+    // What follows is all that a call waits for once the split kernel has ended.
     await_previous_kernel();
     if (sequence >= p.sequences || !is_short(params.tiling, s)) return;
     const PartList list = split.lists[sequence];
@@ -58,27 +80,27 @@ struct JoinParts {
     const int parts = has_row ? list.count : 0;
 
     Sum sum{-infinity(), 0, {}};
-    for (int first = thread % lanes; first < parts; first += kInFlight * lanes) {
-      Sum loaded[kInFlight];
+    FATTN_KEEP_LOOP
+    for (int first = first_part; first < parts; first += kInFlight * lanes) {
+      float lse[kInFlight];
+      Chunk<float> outs[kInFlight];
       FATTN_UNROLL
       for (int i = 0; i < kInFlight; ++i) {
-        const int part = first + i * lanes, slot = split.slot(list, lesser(part, parts - 1));
-        const float lse = split.lse.at<float>(slot, at.query, at.head);
-        loaded[i] = {part < parts ? lse : -infinity(), 1, {}};
-        to_floats(loaded[i].out, load_chunk<float>(split.out.address(slot, at.query, at.head, channel)));
+        const int part = first + i * lanes;
+        const u32 slot = split.slot(list, part < parts ? part : first);
+        lse[i] = *reinterpret_cast<const float*>(first_lse + slot * split.lse.strides[0]);
+        if (part >= parts) lse[i] = -infinity();
+        outs[i] = load_chunk<float>(first_out + slot * split.out.strides[0]);
       }
-      FATTN_UNROLL
-      for (int i = 0; i < kInFlight; ++i) sum.add(loaded[i]);
+      sum.add(lse, outs);
     }
-    sum.template add_lanes<1>(lanes);
-    if (parts == 0 || thread % lanes != 0) return;
+    sum.add_lanes(lanes);
+    if (parts == 0 || first_part != 0) return;
 
     const Normalizer normalizer = finish_row(p, s, at, Normalizer::of(sum.weight, sum.largest));
     FATTN_UNROLL
     for (int i = 0; i < kChunk; ++i) sum.out[i] *= normalizer.factor;
-    const int out_row = s.query_slot.start + at.query;
-    store_channels<Config::kAligned>(p.out.address(sequence, out_row, at.head, channel),
-                                     p.out.strides[kChannelAxis], p.value_dim - channel,
+    store_channels<Config::kAligned>(out, p.out.strides[kChannelAxis], p.value_dim - channel,
                                      to_chunk<typename Config::Output>(sum.out));
     if (p.lse && channel == 0) p.lse.at<float>(sequence, out_row, at.head) = normalizer.lse;
   }

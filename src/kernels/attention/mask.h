@@ -78,8 +78,14 @@ FATTN_INLINE bool pages_valid(const AttentionParams& p, const Sequence& s, Range
   const Divisor& size = p.cache.page_size;
   const int last = size.quotient(s.key_start + keys.end - 1);
   bool valid = true;
-  for (int entry = size.quotient(s.key_start + keys.begin) + thread; entry <= last; entry += threads) {
-    valid &= is_page(p.cache, p.cache.page_table.at<int>(s.key_batch, entry));
+  constexpr int kInFlight = 4;
+  FATTN_KEEP_LOOP
+  for (int entry = size.quotient(s.key_start + keys.begin) + thread; entry <= last;
+       entry += kInFlight * threads) {
+    FATTN_UNROLL
+    for (int i = 0; i < kInFlight; ++i) {
+      valid &= is_page(p.cache, p.cache.page_table.at<int>(s.key_batch, lesser(entry + i * threads, last)));
+    }
   }
   return valid;
 }

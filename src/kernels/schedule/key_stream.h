@@ -22,8 +22,8 @@ class KeyStream {
   };
 
   struct Loads {
-    BlockLoad<Config, typename Config::Cached, KeyBlock> keys;
-    BlockLoad<Config, typename Config::Cached, ValueBlock> values;
+    BlockLoad<Config, typename Config::Cached, KeyBlock, Config::kSplits> keys;
+    BlockLoad<Config, typename Config::Cached, ValueBlock, Config::kSplits> values;
   };
 
   static constexpr bool kAsync = decltype(Loads::keys)::kAsync;
@@ -52,7 +52,8 @@ class KeyStream {
       loads.values.request(shared_.values[stage], values, p_.v.strides[kChannelAxis], value_channels_.size());
     };
     if constexpr (Config::kPaged) {
-      start(ListedRows<kKeys>{shared_.addresses[block & 1][0]}, ListedRows<kKeys>{shared_.addresses[block & 1][1]});
+      start(ListedRows<kKeys>{shared_.addresses[block & 1][0]},
+            ListedRows<kKeys>{shared_.addresses[block & 1][1]});
     } else {
       const int first = work_.keys.begin + block * kKeys, count = work_.keys.end - first;
       const KeyPlace place{work_.sequence.key_batch, work_.sequence.key_start + first};

@@ -26,13 +26,20 @@ struct LockstepForward {
   static constexpr int kKeyTiles = kKeys / kTileColumns;
   static constexpr int kValueTiles = divide_up(Config::kValueDim, kTileColumns);
 
+  using Parked = ParkedOperands<Element, Config::kHeadDim>;
+  struct ParkingShared : Stream::Shared {
+    typename Parked::Place queries[kRows / kTileRows];
+  };
+  using Shared = Either<Config::kParksQueries, ParkingShared, typename Stream::Shared>;
+
   // One wave's rows.
   struct Rows {
     const AttentionParams& p;
     const Tiling& tiling;
     const Work& work;
     int first_row;
-    RowOperands<Element, Config::kHeadDim, Config::kLeanQueries> queries[kRowTiles];
+    Either<Config::kParksQueries, Parked, RowOperands<Element, Config::kHeadDim, Config::kLeanQueries>>
+        queries[kRowTiles];
     Scores scores[kRowTiles];
     Softmax<Element> softmax[kRowTiles];
     Tile out[kRowTiles][kValueTiles];
@@ -43,26 +50,32 @@ struct LockstepForward {
       for (int i = 0; i < kRowTiles; ++i) visit(i, first_row + i * kTileRows);
     }
 
-    FATTN_INLINE void attend(Stream& stream, const typename Stream::Shared& shared) {
+    FATTN_INLINE void attend(Stream& stream, Shared& shared) {
       RowLoad<Element, Config::kHeadDim, Config::kAligned> loads[kRowTiles];
-      for_each_tile([&](int i, int row) FATTN_LAMBDA {
-        const QueryRow at = work.readable_row(tiling, row + chunk_row());
-        loads[i].request(
-            {p.q.address(work.sequence.index, work.sequence.query_slot.start + at.query, at.head),
-             p.q.strides[kChannelAxis], p.head_dim});
-        scores[i].reset(p, tiling, work, row);
-      });
-      const KeySpan span = work.span(p, tiling, first_row, kWaveRows);
-      run_pipeline<Config::kStages>(
-          stream, divide_up<u32>(work.keys.size(), kKeys),
-          [&]() FATTN_LAMBDA {
-            for_each_tile([&](int i, int) FATTN_LAMBDA { loads[i].receive(queries[i], p.head_dim); });
-          },
-          [&](int block, int stage) FATTN_LAMBDA {
-            const int first_key = work.keys.begin + block * kKeys;
-            if (!span.some.meets(first_key, kKeys) || hides(first_key)) return;
-            add_block(shared.keys[stage], shared.values[stage], first_key, span.all);
-          });
+      KeySpan span;
+      const auto prepare = [&]() FATTN_LAMBDA {
+        for_each_tile([&](int i, int row) FATTN_LAMBDA {
+          const QueryRow at = work.readable_row(tiling, row + chunk_row());
+          loads[i].request(
+              {p.q.address(work.sequence.index, work.sequence.query_slot.start + at.query, at.head),
+               p.q.strides[kChannelAxis], p.head_dim});
+          scores[i].reset(p, tiling, work, row);
+        });
+        span = work.span(p, tiling, first_row, kWaveRows);
+      };
+      const auto receive = [&]() FATTN_LAMBDA {
+        for_each_tile([&](int i, int) FATTN_LAMBDA {
+          if constexpr (Config::kParksQueries) queries[i].place = &shared.queries[first_row / kTileRows + i];
+          loads[i].receive(queries[i], p.head_dim);
+        });
+      };
+      run_pipeline<Config::kStages>(stream, divide_up<u32>(work.keys.size(), kKeys), prepare, receive,
+                                    [&](int block, int stage) FATTN_LAMBDA {
+                                      const int first_key = work.keys.begin + block * kKeys;
+                                      if (!span.some.meets(first_key, kKeys) || hides(first_key)) return;
+                                      add_block(shared.keys[stage], shared.values[stage], first_key,
+                                                span.all);
+                                    });
     }
 
     FATTN_INLINE bool hides(int first_key) {
@@ -101,7 +114,7 @@ struct LockstepForward {
     Rows rows{p, params.tiling, work, Config::kThreads == kLanes ? 0 : wave_index() * kWaveRows};
     rows.for_each_tile([&](int i, int) FATTN_LAMBDA { rows.softmax[i].reset(Scores::unit(p)); });
     if (work.keys.size() > 0) {
-      auto& shared = shared_memory<typename Stream::Shared, Config>();
+      auto& shared = shared_memory<Shared, Config>();
       Stream stream(p, work, channels, shared);
       rows.attend(stream, shared);
     }

@@ -55,7 +55,8 @@ struct LockstepSweep {
     const KeySpan span = sweep.span(sweep.first_row + wave_index() * kWaveRows, kWaveRows);
     Stream stream(sweep, stages);
     run_pipeline<Config::kStages>(
-        stream, sweep.blocks(), receive_rows, [&](int index, int stage_index) FATTN_LAMBDA {
+        stream, sweep.blocks(), []() FATTN_LAMBDA {}, receive_rows,
+        [&](int index, int stage_index) FATTN_LAMBDA {
           const typename Stream::Stage& stage = stages[stage_index];
           const ColumnPlace place = sweep.block(index);
           const typename Gradients::Block block{sweep, place, stage.statistics,

@@ -9,10 +9,11 @@ namespace fattn {
 // or two buffers.
 //
 // The stream supplies kAsync, kAnnounces, announce(block), request(loads, block, stage) and deposit(loads,
-// stage). What `announce` writes to shared memory, `request` may read. `started` runs once the first loads
-// are under way.
-template <int Stages, class Stream, class Started, class Compute>
-FATTN_INLINE void run_pipeline(Stream& stream, int blocks, Started started, Compute compute) {
+// stage). What `announce` writes to shared memory, `request` may read. `meanwhile` runs under the first
+// block's loads, and `started` just before the loop.
+template <int Stages, class Stream, class Meanwhile, class Started, class Compute>
+FATTN_INLINE void run_pipeline(Stream& stream, int blocks, Meanwhile meanwhile, Started started,
+                               Compute compute) {
   constexpr int kAhead = greater(Stages - 1, 1);
   static_assert(Stream::kAsync ? Stages >= 2 : Stages <= 2);
 
@@ -23,6 +24,7 @@ FATTN_INLINE void run_pipeline(Stream& stream, int blocks, Started started, Comp
       if constexpr (Stream::kAnnounces) barrier();
       typename Stream::Loads loads;
       stream.request(loads, block, block);
+      if (block == 0) meanwhile();
       stream.deposit(loads, block);
     }
     end_copy_batch();

@@ -5,8 +5,8 @@
 
 namespace fattn {
 
-// Rows at a fixed distance. Rows past `count` repeat an earlier one, so no load needs a predicate and nothing past
-// a sequence's end is read; their weights are 0.
+// Rows at a fixed distance. Rows past `count` repeat an earlier one, so no load needs a predicate and nothing
+// past a sequence's end is read; their weights are 0.
 struct StridedRows {
   const char* first;
   i64 stride;
@@ -18,14 +18,16 @@ struct StridedRows {
     if (__builtin_expect(count >= Steps::kReach, 1)) {
       addresses[0] = first + (offset + own * stride);
       FATTN_UNROLL
-      for (int i = 1; i < N; ++i) addresses[i] = addresses[i - 1] + (Steps::of(i) - Steps::of(i - 1)) * stride;
+      for (int i = 1; i < N; ++i)
+        addresses[i] = addresses[i - 1] + (Steps::of(i) - Steps::of(i - 1)) * stride;
     } else {
       int row = lesser(own, count - 1);
       pin(row);  // keeps this rare branch from being merged with the other
       addresses[0] = first + offset + row * stride;
       FATTN_UNROLL
       for (int i = 1; i < N; ++i) {
-        addresses[i] = addresses[i - 1] + (Steps::of(i) < count - row ? (Steps::of(i) - Steps::of(i - 1)) * stride : 0);
+        addresses[i] =
+            addresses[i - 1] + (Steps::of(i) < count - row ? (Steps::of(i) - Steps::of(i - 1)) * stride : 0);
       }
     }
   }
@@ -39,14 +41,16 @@ struct ListedRows {
   template <class Steps, int N>
   FATTN_INLINE void locate(const char* (&addresses)[N], int own, i64 offset) const {
     FATTN_UNROLL
-    for (int i = 0; i < N; ++i) addresses[i] = list[Steps::kReach > Rows ? lesser(own + Steps::of(i), Rows - 1) : own + Steps::of(i)] + offset;
+    for (int i = 0; i < N; ++i)
+      addresses[i] =
+          list[Steps::kReach > Rows ? lesser(own + Steps::of(i), Rows - 1) : own + Steps::of(i)] + offset;
   }
 };
 
 // Moves one block of rows from global to shared memory: `request` starts the loads, and `deposit` finishes
 // what went through registers. A thread keeps one chunk of channels and steps down the rows. Chunks past the
 // last channel repeat it: they meet zeros in the other operand, or give columns that are never stored.
-template <class Config, class Stored, class Block>
+template <class Config, class Stored, class Block, bool Once = false>
 class BlockLoad {
  public:
   using Element = typename Config::Element;
@@ -62,9 +66,11 @@ class BlockLoad {
     FATTN_UNROLL
     for (int load = 0; load < kPasses * kGroup; ++load) {
       if constexpr (kAsync) {
-        if (takes_part(load)) block.copy_async(own_row() + Steps::of(load), own_channel(), addresses[load]);
+        if (takes_part(load))
+          block.template copy_async<Once>(own_row() + Steps::of(load), own_channel(), addresses[load]);
       } else {
-        held_[load / kGroup][load % kGroup] = load_channels<Stored, Config::kAligned>(addresses[load], channel_stride, channels - first);
+        held_[load / kGroup][load % kGroup] =
+            load_channels<Stored, Config::kAligned>(addresses[load], channel_stride, channels - first);
       }
     }
   }
