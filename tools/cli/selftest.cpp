@@ -108,13 +108,14 @@ bool selftest(const std::string& device_name, bool quick, bool json) {
   for (const Trial& trial : chosen) {
     const harness::Verdict verdict = outcome_of(trial, device.get());
     passed += verdict.passed();
+    const bool rated = verdict.worst_ratio > 0;  // only attention has a ratio when it passes
     cases.push_back({{"name", trial.name},
                      {"passed", verdict.passed()},
-                     {"error_over_bound", verdict.worst_ratio},
+                     {"error_over_bound", rated ? Json(verdict.worst_ratio) : Json()},
                      {"faults", verdict.faults}});
     if (json) continue;
-    fmt::print("{:<5}{:<34}{:.2f}\n{}", verdict.passed() ? "ok" : "FAIL", trial.name, verdict.worst_ratio,
-               verdict.faults);
+    fmt::print("{:<5}{:<34}{}\n{}", verdict.passed() ? "ok" : "FAIL", trial.name,
+               rated ? fmt::format("{:.2f}", verdict.worst_ratio) : "", verdict.faults);
   }
 
   const size_t failed = chosen.size() - passed;
