@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
-#include <cstring>
 
 #include "api/handles.h"
-#include "harness/library.h"
+#include "harness/problem.h"
+#include "harness/roles.h"
 
 namespace fattn {
 namespace {
@@ -98,24 +98,64 @@ fattn_status set_something(Input& in, fattn_desc* desc) {
   }
 }
 
-// Each tensor starts as a copy of the one before, as real ones share most of their fields.
-std::vector<fattn_tensor> make_tensors(Input& in) {
-  alignas(256) static char memory[512];
-  std::vector<fattn_tensor> tensors;
-  fattn_tensor tensor{
-      .data = memory, .dtype = FATTN_F16, .rank = 4, .shape = {1, 1, 1, 1, 1}, .strides = {8, 8, 8, 1, 1}};
-  for (; !in.empty() && tensors.size() < 32; ++tensor.role) {
-    for (int changes = in.byte() % 8; changes > 0; --changes) {
-      const int field = in.byte() % 14;
-      if (field < 10) (field < 5 ? tensor.shape : tensor.strides)[field % 5] = in.integer();
-      if (field == 10) tensor.rank = in.integer();
-      if (field == 11) tensor.role = static_cast<int16_t>(in.integer() + in.byte() % 2 * 60);
-      if (field == 12) tensor.dtype = static_cast<int32_t>(in.integer());
-      if (field == 13) tensor.data = in.byte() % 2 ? nullptr : memory + in.byte();
+// Arbitrary bytes never make a valid call, so most inputs start from one and spoil a few fields.
+struct Sound {
+  harness::Desc desc;
+  std::vector<fattn_tensor> forward, backward;
+};
+
+const std::vector<Sound>& sound_calls() {
+  static const auto calls = [] {
+    alignas(256) static char memory[512];
+    std::vector<Sound> made;
+    for (const harness::Case& c : std::initializer_list<harness::Case>{
+             {.queries = {3, 5},
+              .alibi_rank = 2,
+              .sinks = true,
+              .bias = FATTN_F32,
+              .mask = true,
+              .segments = true},
+             {.queries = {3, 5}, .packed_queries = true, .packed_keys = true, .causal = true},
+             {.queries = {1, 1}, .keys = {300, 9}, .page_size = 16, .appended = {1, 1}, .rotary_dim = 32},
+             {.keys = {300},
+              .cache_dtype = FATTN_F8_E4M3FN,
+              .descales = true,
+              .batch_index = true,
+              .leftpad = {2}},
+             {.queries = {7}, .bias = FATTN_F32, .backward = true, .dbias = true},
+             {.queries = {3, 5},
+              .packed_queries = true,
+              .packed_keys = true,
+              .dropout = 0.5f,
+              .backward = true}}) {
+      harness::Problem problem(c);
+      Sound& sound = made.emplace_back(Sound{problem.descriptor()});
+      for (const auto& [role, tensor] : problem.tensors()) {
+        sound.backward.emplace_back(tensor.on_host(role)).data = memory;
+        if (!harness::is_gradient(role)) sound.forward.push_back(sound.backward.back());
+      }
     }
-    tensors.push_back(tensor);
+    return made;
+  }();
+  return calls;
+}
+
+void spoil(Input& in, std::vector<fattn_tensor>& tensors) {
+  while (!in.empty()) {
+    fattn_tensor& tensor = tensors[in.byte() % tensors.size()];
+    const int field = in.byte() % 15;
+    if (field < 10) (field < 5 ? tensor.shape : tensor.strides)[field % 5] = in.integer();
+    if (field == 10) tensor.rank = in.integer();
+    if (field == 11) tensor.role = static_cast<int32_t>(in.integer());
+    if (field == 12) tensor.dtype = static_cast<int32_t>(in.integer());
+    if (field == 13) tensor.data = reinterpret_cast<void*>(uintptr_t{in.byte()} << 20 | in.byte() % 32);
+    if (field == 14) {  // one size, in every tensor that has it
+      const int64_t from = tensor.shape[in.byte() % FATTN_MAX_RANK], to = in.integer();
+      for (fattn_tensor& each : tensors) std::ranges::replace(each.shape, from, to);
+    }
   }
-  return tensors;
+  // The library reads this one on the host, so a wild pointer there is the caller's fault.
+  std::erase_if(tensors, [](const fattn_tensor& tensor) { return tensor.role == FATTN_RNG_STATE_HOST; });
 }
 
 void fuzz(Input in) {
@@ -123,10 +163,15 @@ void fuzz(Input in) {
                                       "gfx1100", "gfx1201", "sm_80",  "sm_90a", "cpu"};
   const fattn_device device{"", target_from_name(kTargets[in.byte() % std::size(kTargets)]), nullptr};
   fattn_desc* desc = nullptr;
-  expect_clean(create(in, &desc));
+  const Sound& sound = sound_calls()[in.byte() % sound_calls().size()];
+  if (in.byte() % 4 == 0) {
+    expect_clean(create(in, &desc));
+  } else {
+    desc = new fattn_desc(*sound.desc);
+  }
   const harness::Desc owner(desc);
   if (!desc) return;
-  for (int setters = in.byte() % 16; setters > 0; --setters) expect_clean(set_something(in, desc));
+  for (int setters = in.byte() % 8; setters > 0; --setters) expect_clean(set_something(in, desc));
 
   const fattn_status supported = fattn_supported(&device, desc);
   expect_clean(supported);
@@ -139,7 +184,8 @@ void fuzz(Input in) {
 
   IdleGpu gpu(device.target);
   const std::vector<Function> functions(operation->kernels().size());
-  const std::vector<fattn_tensor> tensors = make_tensors(in);
+  std::vector<fattn_tensor> tensors = pass == Pass::forward ? sound.forward : sound.backward;
+  spoil(in, tensors);
   const auto workspace = reinterpret_cast<char*>(uintptr_t{1} << 40);
   expect_clean(guarded([&] { operation->execute(pass, {tensors, workspace, nullptr, &gpu, functions}); }));
 }

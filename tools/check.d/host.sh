@@ -11,5 +11,6 @@ if [[ -f $cuda_include/cuda.h ]]; then
 else
   skip "CUDA declarations against the real header" "no cuda.h in $cuda_include"
 fi
+check "tools/quickstart" tools/quickstart
 check "host library" tools/simulate gfx942,gfx1100 build/fattn_host_tests
 check "command, cache and deployment" build/venv/bin/python -m pytest tests/deployment -m "not slow"

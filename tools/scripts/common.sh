@@ -62,9 +62,9 @@ conda_install() { once "$1" "${*:2}" conda_create "${@:2}"; }
 
 configure() { cmake -S "$root" -B "$root/build" -G Ninja --log-level=WARNING "$@"; }
 
-# build_targets [TARGET...]: configures build/ if need be and builds there
+# build_targets [TARGET...]: builds in build/, configured with the tests and the simulator
 build_targets() {
-  [[ -f $root/build/build.ninja ]] || configure -DFATTN_BUILD_TESTS=ON
+  grep -qsx 'FATTN_BUILD_TESTS:BOOL=ON' "$root/build/CMakeCache.txt" || configure -DFATTN_BUILD_TESTS=ON
   cmake --build "$root/build" --parallel "$(nproc)" ${1:+--target "$@"}
 }
 
