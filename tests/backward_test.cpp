@@ -89,6 +89,8 @@ TEST_CASE("Gradients with every score term", "[backward]") {
     c.broadcast = axes;
     check(c);
   }
+  c.broadcast = "";
+  check(c, show_few_keys);
 }
 
 TEST_CASE("Gradients of sinks and through the LSE", "[backward]") {
@@ -180,6 +182,33 @@ TEST_CASE("Tiny and huge f16 gradients survive", "[backward][subnormal]") {
   };
   check_backward({.dtype = FATTN_F16, .head_dim = 128}, prepare,
                  [&](Problem& p) { check_rows(p, FATTN_DV, 0, {dout}); });
+}
+
+TEST_CASE("F16 gradients hold their accuracy at any size", "[backward][subnormal]") {
+  const double size = GENERATE(0x1p-17, 0x1p9);
+  check_backward({.dtype = FATTN_F16, .head_dim = 128, .queries = {70}, .keys = {140}}, [&](Problem& p) {
+    p.fill(FATTN_DOUT, [&](Position at) { return size * p.get(FATTN_DOUT, at); });
+  });
+}
+
+// FlashAttention-2 marks such a row with +inf.
+TEST_CASE("Backward takes either infinity as the LSE of a row with no key", "[backward]") {
+  Problem p(
+      configured({.queries = {70}, .keys = {9}, .causal = true, .backward = true, .deterministic = true}));
+  Call call(test_device(), p);
+  call.run();
+  report(call.verdict());
+  const auto gradients = [&] {
+    return std::vector{p[FATTN_DQ].all_bits(), p[FATTN_DK].all_bits(), p[FATTN_DV].all_bits()};
+  };
+  const auto before = gradients();
+  p[FATTN_LSE].fill(
+      [&](const Index& i) { return std::isinf(p[FATTN_LSE].get(i)) ? kInfinity : p[FATTN_LSE].get(i); });
+  for (const fattn_role role : {FATTN_DQ, FATTN_DK, FATTN_DV}) p[role].poison();
+  for (auto& [role, tensor] : p.tensors()) tensor.upload(test_device());
+  call.launch_backward();
+  call.download();
+  CHECK((gradients() == before));
 }
 
 TEST_CASE("Gradients repeat bit for bit", "[backward]") {

@@ -177,6 +177,11 @@ TEST_CASE("Every score term at once", "[forward][tiles]") {
   check(c);
 }
 
+TEST_CASE("A block with one key shown is not skipped", "[forward]") {
+  check({.queries = {150}, .keys = {300}, .mask = true}, show_few_keys);
+  check({.queries = {150}, .keys = {300}, .bias = FATTN_BF16}, show_few_keys);
+}
+
 TEST_CASE("Segment ids alone", "[forward]") {
   check({.heads = 1, .queries = {300, 80}, .segments = true});
   check({.heads = 1,

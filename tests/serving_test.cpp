@@ -65,6 +65,15 @@ TEST_CASE("Pools in any layout", "[serving]") {
   }
 }
 
+TEST_CASE("Sequences that share the pages of a prefix", "[serving]") {
+  check(mixed_batch(), [](Problem& p) {
+    Tensor& table = p[FATTN_PAGE_TABLE];
+    for (int entry = 0; entry < 3; ++entry) {
+      for (const int sequence : {0, 2}) table.set({sequence, entry}, table.get({1, entry}));
+    }
+  });
+}
+
 TEST_CASE("Cache rows by index, and left pads", "[serving][tiles]") {
   for (const int page_size : {0, 16}) {
     for (Case c : {decode(), mixed_batch()}) {

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "harness/random.h"
 #include "harness/roles.h"
 
 namespace fattn::harness {
@@ -65,6 +66,14 @@ void check(const Case& c, const Visit& prepare, const Visit& inspect) {
 void average_key_index(Problem& problem) {
   problem.fill(FATTN_Q, 0);
   problem.fill(FATTN_V, [](Position at) { return at.row; });
+}
+
+void show_few_keys(Problem& problem) {
+  Random random({});
+  const bool mask = problem.has(FATTN_MASK);
+  const double hidden = mask ? 0 : -kInfinity;
+  problem[mask ? FATTN_MASK : FATTN_BIAS].fill(
+      [&](const Index&) { return random.chance(0.001) ? 1 : hidden; });
 }
 
 std::vector<uint64_t> result_bits(const Case& c, fattn_role role) {

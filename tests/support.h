@@ -28,6 +28,9 @@ void check(const Case& c, const Visit& prepare = {}, const Visit& inspect = {});
 // Makes the weights uniform and every channel of key j hold j, so the output is the mean visible index.
 void average_key_index(Problem& problem);
 
+// Makes the mask, else the bias, hide all but about one score in a thousand.
+void show_few_keys(Problem& problem);
+
 std::vector<uint64_t> result_bits(const Case& c, fattn_role role);
 void check_repeats(const Case& c, const std::vector<fattn_role>& roles, int runs);
 

@@ -31,11 +31,14 @@ void Call::upload() {
 }
 
 void Call::launch(void* stream) const {
-  std::vector<fattn_tensor> tensors = arguments();
+  const std::vector<fattn_tensor> tensors = arguments();
   succeed(
       fattn_execute(plan(), tensors.data(), tensors.size(), workspace_.data(), workspace_.size(), stream));
-  if (!problem_.spec().backward) return;
-  tensors = arguments(true);
+  if (problem_.spec().backward) launch_backward(stream);
+}
+
+void Call::launch_backward(void* stream) const {
+  const std::vector<fattn_tensor> tensors = arguments(true);
   succeed(fattn_execute_backward(plan(), tensors.data(), tensors.size(), backward_workspace_.data(),
                                  backward_workspace_.size(), stream));
 }

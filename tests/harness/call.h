@@ -18,6 +18,7 @@ class Call {
   void upload();
   // Queues the forward pass, and the backward pass if the case has one.
   void launch(void* stream = nullptr) const;
+  void launch_backward(void* stream = nullptr) const;
   void download(void* stream = nullptr);
   void run(void* stream = nullptr);
 
