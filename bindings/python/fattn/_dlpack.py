@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import Arrays
+from ._arrays import NUMPY, Arrays
 from ._plan import Layout
 
 
@@ -49,6 +49,8 @@ _DTYPES = {
 
 def _export(array: Any) -> tuple[int, tuple[str, Layout]]:
     """With no stream named, the producer orders its work before the default stream, which we then use."""
+    if isinstance(array, np.ndarray):  # a result of ours; older NumPy cannot export bf16
+        return array.ctypes.data, NUMPY.locate("a NumPy array", array, False)
     capsule = array.__dlpack__()
     tensor = _DLTensor.from_address(_capsule_pointer(capsule, b"dltensor"))
     if tensor.device_type not in _DEVICES:
