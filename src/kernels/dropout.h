@@ -11,7 +11,7 @@
 namespace fattn {
 
 struct DropoutParams {
-  View<1> state;  // seed and offset on the device; if absent, the next two
+  View<1> state;  // seed and offset on the device; the next two are then 0
   u64 seed, offset;
   u32 threshold;     // p * 2^32: smaller draws are dropped
   float keep_scale;  // 1 / (1 - p)
@@ -36,8 +36,10 @@ struct Dropout {
   u32 threshold;
 
   FATTN_INLINE static Dropout of(const DropoutParams& p, int sequence, int head) {
-    const u64 seed = p.state ? p.state.at<u64>(0) : p.seed;
-    const u64 offset = p.state ? p.state.at<u64>(1) : p.offset;
+    // One of the two sources is zero. A choice between them would become one between their addresses, for
+    // which AMD's compiler copies the parameters to scratch memory.
+    const u64 seed = p.seed + (p.state ? p.state.at<u64>(0) : 0);
+    const u64 offset = p.offset + (p.state ? p.state.at<u64>(1) : 0);
     const u64 matrix = u64{static_cast<u32>(sequence)} << 32 | static_cast<u32>(head);
     const u64 words = detail::absorb(detail::absorb(detail::absorb(0, seed), offset), matrix);
     return {static_cast<u32>(words), static_cast<u32>(words >> 32), p.threshold};

@@ -106,7 +106,8 @@ class CudaCard final : public Card {
       : Card(cuda, std::move(facts)), cuda_(cuda), device_(device) {}
 
   void launch_early(const Function& function, Grid grid, const void* params, void* stream) override {
-    if (target().family != Family::hopper) return launch(function, grid, params, stream);
+    const bool empty = grid.x == 0 || grid.y == 0 || grid.z == 0;
+    if (empty || target().family != Family::hopper) return launch(function, grid, params, stream);
     cuda::LaunchAttribute early{cuda::kLaunchProgrammaticSerialization, {1}};
     const cuda::LaunchConfig config{.grid = {grid.x, grid.y, grid.z},
                                     .block = {static_cast<unsigned>(function.threads), 1, 1},

@@ -178,7 +178,7 @@ class NormBackward {
   template <class T>
   FATTN_INLINE void write_input_gradient(int input, int column, const float (&dsum)[kWidth],
                                          float scale) const {
-    const Dropout draws = Dropout::of(p_.common.dropout, 0, input).from(row_.number, column);
+    const Dropout draws = draws_[input].from(row_.number, column);
     float dx[kWidth];
     FATTN_UNROLL
     for (int i = 0; i < kWidth; ++i) dx[i] = dropped_out<Config>(p_.common, draws, i, dsum[i]) * scale;
@@ -242,6 +242,7 @@ class NormBackward {
   Shared& shared_;
   RowTeam team_;
   Row<Config> row_;
+  Dropout draws_[2] = {Dropout::of(p_.common.dropout, 0, 0), Dropout::of(p_.common.dropout, 0, 1)};
   Inputs inputs_;
   Held<typename Config::Weight> weight_[kRuns];
   Held<typename Config::Weight1> weight1_[kRuns];

@@ -37,9 +37,7 @@ class NormForward {
         team_(p.common.hidden, shared_memory<typename RowTeam::Boards, Config>()),
         row_(Row<Config>::at(p.common, row)) {}
 
-  FATTN_INLINE Dropout draws(int input, int column) const {
-    return Dropout::of(p_.common.dropout, 0, input).from(row_.number, column);
-  }
+  FATTN_INLINE Dropout draws(int input, int column) const { return draws_[input].from(row_.number, column); }
 
   FATTN_INLINE void load(int span) {
     const float row_scale = row_.scale(p_.common);
@@ -88,6 +86,8 @@ class NormForward {
   }
 
   FATTN_INLINE RowStatistics measure() {
+    FATTN_UNROLL
+    for (int input = 0; input < 2; ++input) draws_[input] = Dropout::of(p_.common.dropout, 0, input);
     if constexpr (!Config::kStreams) load(0);
     // Asked for now, the weights arrive during the reductions.
     if constexpr (Config::kLoadsAhead) {
@@ -150,6 +150,7 @@ class NormForward {
   const Params& p_;
   RowTeam team_;
   Row<Config> row_;
+  Dropout draws_[2];
   float values_[kRuns][kWidth];
   Affine affines_[kRuns];
   float estimate_ = 0;  // of the mean
