@@ -37,7 +37,9 @@ Library find_hiprtc() {
 bool can_skip_builtin_header(const std::string& path) {
   const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   const auto bytes = file.read(size_t{4} << 20);
-  return bytes && bytes->find(kNoBuiltinHeader + 2) != std::string::npos;
+  // ROCm 7 always has the switch, though its compiler may have folded the text into instructions.
+  const auto holds = [&](const char* text) { return bytes && bytes->find(text) != std::string::npos; };
+  return holds(kNoBuiltinHeader + 2) || holds("libhiprtc.so.7");
 }
 
 class HipCompiler final : public Compiler {
