@@ -101,10 +101,18 @@ FATTN_INLINE void to_operands(RowOperands<T, Width, Lean>& operands, const Tile 
   for (int step = 0; step < Width / kDepth; ++step) operands.set(step, pack_step<T, KeepNan>(strip, step));
 }
 
-// Adds rows times block to the strips. Several tiles of rows share each read of the block.
-template <int RowTiles, int N, class Operands, class Block>
+// Adds rows times block to the strips. Several tiles of rows share each read of the block. Short of
+// registers, the compiler puts each read just before its product: `Ahead` keeps that many in flight.
+template <int Ahead = 0, int RowTiles, int N, class Operands, class Block>
 FATTN_INLINE void multiply_block(Tile (&strips)[RowTiles][N], const Operands (&rows)[RowTiles],
                                  const Block& block) {
+  constexpr int kReads = Operands::kSteps * N;
+  decltype(block.operand(0, 0)) columns[kReads];
+  const auto read = [&](int index) FATTN_LAMBDA {
+    if (index < kReads) columns[index] = block.operand(index % N, index / N);
+  };
+  FATTN_UNROLL
+  for (int index = 0; index < Ahead; ++index) read(index);
   FATTN_UNROLL
   for (int step = 0; step < Operands::kSteps; ++step) {
     decltype(rows[0][0]) operands[RowTiles];
@@ -112,10 +120,15 @@ FATTN_INLINE void multiply_block(Tile (&strips)[RowTiles][N], const Operands (&r
     for (int i = 0; i < RowTiles; ++i) operands[i] = rows[i][step];
     FATTN_UNROLL
     for (int tile = 0; tile < N; ++tile) {
-      const auto columns = block.operand(tile, step);
+      read(step * N + tile + Ahead);
+      if constexpr (Ahead > 0) keep_reads_and_products_in_order();
       FATTN_UNROLL
-      for (int i = 0; i < RowTiles; ++i) multiply(strips[i][tile], operands[i], columns);
+      for (int i = 0; i < RowTiles; ++i) multiply(strips[i][tile], operands[i], columns[step * N + tile]);
     }
+  }
+  if constexpr (Ahead > 0) {
+    FATTN_UNROLL
+    for (int i = 0; i < RowTiles * N; ++i) keep_product_here(strips[i / N][i % N]);
   }
 }
 

@@ -8,12 +8,16 @@ namespace fattn {
 
 // One kernel of kernels/attention/sweep.h.
 struct SweepTile {
-  int waves;      // that multiply
-  int row_tiles;  // of a wave
-  int columns;    // of a block
-  int stages;     // buffers in shared memory
-  int resident;   // workgroups that should fit on a compute unit
-  int parts = 1;  // workgroups that share the channels of a gradient's row
+  int waves;        // that multiply
+  int row_tiles;    // of a wave
+  int columns;      // of a block
+  int stages;       // buffers in shared memory, or one of the two below
+  int resident;     // workgroups that should fit on a compute unit
+  int parts;        // workgroups that share the channels of a gradient's row
+  int reads_ahead;  // see multiply_block
+
+  static constexpr int kLate = 0;     // one buffer, and no loads ahead of it
+  static constexpr int kPaired = -1;  // schedule/paired_backward.h
 };
 
 struct BackwardTiles {

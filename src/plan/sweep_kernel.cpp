@@ -15,6 +15,14 @@ namespace {
 constexpr int kPanelChannels = 64, kProducerThreads = 128;
 constexpr std::array kResultNames{"keys", "queries", "bias"};
 
+struct Schedule {
+  const char *header, *body;
+};
+constexpr Schedule kLockstepSchedule{"kernels/schedule/lockstep_backward.h", "LockstepBackward"};
+constexpr Schedule kPairedSchedule{"kernels/schedule/paired_backward.h", "PairedBackward"};
+constexpr Schedule kHopperSchedule{"kernels/schedule/hopper_backward.h", "HopperBackward"};
+constexpr Schedule kBiasSchedule{"kernels/schedule/bias_gradient.h", "BiasGradient"};
+
 struct Widths {
   int head, value;
 };
@@ -77,16 +85,15 @@ SweepKernel::SweepKernel(Result result, const AttentionProblem& problem, const B
       tile_(result == kKeys      ? scheme.tiles.keys
             : result == kQueries ? scheme.tiles.queries
                                  : bias_gradient_tile(target)),
-      rows_(tile_.waves * tile_.row_tiles * tile_rows(target)) {
+      rows_(tile_.waves * tile_.row_tiles * tile_rows(target) / (paired() ? 2 : 1)) {
   const std::string name =
       fmt::format("fattn_backward_{}{}", kResultNames.at(result), hopper_ ? "_hopper" : "");
   const int threads = tile_.waves * target.lanes;
-  KernelSource source =
-      hopper_ ? KernelSource(name, "kernels/schedule/hopper_backward.h", "HopperBackward",
-                             threads + kProducerThreads)
-      : result == kBias
-          ? KernelSource(name, "kernels/schedule/bias_gradient.h", "BiasGradient", threads)
-          : KernelSource(name, "kernels/schedule/lockstep_backward.h", "LockstepBackward", threads);
+  const Schedule schedule = hopper_           ? kHopperSchedule
+                            : result == kBias ? kBiasSchedule
+                            : paired()        ? kPairedSchedule
+                                              : kLockstepSchedule;
+  KernelSource source(name, schedule.header, schedule.body, threads + (hopper_ ? kProducerThreads : 0));
   const Widths part = part_widths(result, scheme, tile_.parts,
                                   hopper_ && tile_.parts > 1 ? kPanelChannels : tile_columns(target));
   scheme.describe_to(source, problem);
@@ -96,11 +103,17 @@ SweepKernel::SweepKernel(Result result, const AttentionProblem& problem, const B
       .set("kRows", rows_)
       .set("kRowTiles", tile_.row_tiles)
       .set("kColumns", tile_.columns)
-      .set("kStages", tile_.stages)
+      .set("kStages", std::max(tile_.stages, 1))
+      .set("kLoadsAhead", tile_.stages != SweepTile::kLate)
+      .set("kReadsAhead", tile_.reads_ahead)
       .set("kParts", tile_.parts)
       .set("kHeadPart", part.head)
       .set("kValuePart", part.value)
-      .set("kLeanRows", scheme.head_dim + scheme.value_dim > 128 || !problem.aligned)
+      .set("kLeanRows",
+           (paired() ? std::max(scheme.head_dim, scheme.value_dim) : scheme.head_dim + scheme.value_dim) *
+                       tile_.row_tiles >
+                   128 ||
+               !problem.aligned)
       .keep_resident(tile_.resident);
   if (target.platform == Platform::cuda) {
     source.reserve_shared(hopper_ ? hopper_shared_bytes(scheme, tile_, rows_)
@@ -110,8 +123,11 @@ SweepKernel::SweepKernel(Result result, const AttentionProblem& problem, const B
 }
 
 std::string SweepKernel::describe() const {
-  return fmt::format("{}, {} rows by {} columns, {} waves, {} stages{}", hopper_ ? "wgmma" : "lockstep",
-                     rows_, tile_.columns, tile_.waves, tile_.stages,
+  return fmt::format("{}, {} rows by {} columns, {} waves, {} stages{}",
+                     hopper_    ? "wgmma"
+                     : paired() ? "paired"
+                                : "lockstep",
+                     rows_, tile_.columns, tile_.waves, std::max(tile_.stages, 1),
                      tile_.parts > 1 ? fmt::format(", channels in {} parts", tile_.parts) : "");
 }
 

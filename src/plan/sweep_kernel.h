@@ -37,6 +37,7 @@ class SweepKernel {
   void run(GradientParams params, const Call& call) const;
 
  private:
+  bool paired() const { return tile_.stages == SweepTile::kPaired; }
   void launch_hopper(const GradientParams& params, Grid grid, const Call& call) const;
 
   Result result_;

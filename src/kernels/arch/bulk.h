@@ -21,15 +21,15 @@ FATTN_INLINE void copy_bytes(T& to, const void* from, PhaseBarrier& landed) {
 }
 
 // Adds what the warp has written in `from` to global memory, atomically.
-template <int Count>
-FATTN_INLINE void start_adding(float* to, const float (&from)[Count]) {
+template <class Floats>
+FATTN_INLINE void start_adding(Floats& to, const Floats& from) {
   publish_shared();
   __syncwarp();
   if (lane_index() != 0) return;
   asm volatile(
       "cp.reduce.async.bulk.global.shared::cta.bulk_group.add.f32 [%0], [%1], %2;\n"
-      "cp.async.bulk.commit_group;" ::"l"(to),
-      "r"(shared_address(from)), "n"(sizeof from)
+      "cp.async.bulk.commit_group;" ::"l"(&to),
+      "r"(shared_address(&from)), "n"(sizeof from)
       : "memory");
 }
 

@@ -27,30 +27,41 @@ struct DualBlock : ColumnBlock<T, Rows, greater(Width, Part* Parts)> {
 
 #else
 
+// Two copies, which may be written at different times.
 template <class T, int Rows, int Width, int Part, int Parts>
-class DualBlock {
- public:
-  using Turned = DepthBlock<T, Rows, Part>;
+struct DualBlock {
   static constexpr int kRows = Rows, kWidth = greater(Width, Part* Parts);
-  static constexpr bool kTransposes = Turned::kTransposes;
+  static constexpr bool kTransposes = DepthBlock<T, Rows, Part>::kTransposes;
+
+  struct : ColumnBlock<T, Rows, Width> {
+    template <int Count>
+    FATTN_INLINE void store(int row, int channel, const Chunk<T> (&chunks)[Count]) {
+      FATTN_UNROLL
+      for (int i = 0; i < Count; ++i) {
+        const Chunk<T> one[1] = {chunks[i]};
+        if (Part * Parts <= Width || channel < Width)
+          ColumnBlock<T, Rows, Width>::store(row + i, channel, one);
+      }
+    }
+  } straight;
+
+  struct : DepthBlock<T, Rows, Part> {
+    template <int Count>
+    FATTN_INLINE void store(int row, int channel, const Chunk<T> (&chunks)[Count]) {
+      if constexpr (Parts > 1) channel -= workgroup_y() * Part;
+      if (Parts == 1 || static_cast<u32>(channel) < Part)
+        DepthBlock<T, Rows, Part>::store(row, channel, chunks);
+    }
+  } turned;
 
   template <int Count>
   FATTN_INLINE void store(int row, int channel, const Chunk<T> (&chunks)[Count]) {
-    FATTN_UNROLL
-    for (int i = 0; i < Count; ++i) {
-      const Chunk<T> one[1] = {chunks[i]};
-      if (kWidth == Width || channel < Width) straight_.store(row + i, channel, one);
-    }
-    if constexpr (Parts > 1) channel -= workgroup_y() * Part;
-    if (Parts == 1 || static_cast<u32>(channel) < Part) turned_.store(row, channel, chunks);
+    straight.store(row, channel, chunks);
+    turned.store(row, channel, chunks);
   }
 
-  FATTN_INLINE auto operand(int tile, int step) const { return straight_.operand(tile, step); }
-  FATTN_INLINE const Turned& depths() const { return turned_; }
-
- private:
-  ColumnBlock<T, Rows, Width> straight_;
-  Turned turned_;
+  FATTN_INLINE auto operand(int tile, int step) const { return straight.operand(tile, step); }
+  FATTN_INLINE const auto& depths() const { return turned; }
 };
 
 #endif

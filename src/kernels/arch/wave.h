@@ -85,6 +85,24 @@ FATTN_INLINE void pin(T& x) {
   asm volatile("" : "+v"(x));
 }
 
+// LLVM may put a WMMA off until its result is used, past branches and barriers, and hold its operands until
+// then.
+template <class Sums>
+FATTN_INLINE void keep_product_here([[maybe_unused]] Sums& sums) {
+#ifndef __GFX9__
+  pin(sums);
+#endif
+}
+
+// The compiler moves no instruction across this point.
+FATTN_INLINE void keep_order() { __builtin_amdgcn_sched_barrier(0); }
+
+// The wave issues before the others of its SIMD.
+FATTN_INLINE void go_first() { __builtin_amdgcn_s_setprio(1); }
+
+// Only vector, scalar and transcendental arithmetic may cross this point.
+FATTN_INLINE void keep_reads_and_products_in_order() { __builtin_amdgcn_sched_barrier(0x406); }
+
 FATTN_INLINE void raise_atomically(u32& largest, u32 x) {
   __hip_atomic_fetch_max(&largest, x, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);
 }
@@ -134,6 +152,10 @@ FATTN_INLINE void pin(float& x) { asm volatile("" : "+f"(x)::"memory"); }
 FATTN_INLINE void pin(u32& x) { asm volatile("" : "+r"(x)::"memory"); }
 FATTN_INLINE void pin(int& x) { asm volatile("" : "+r"(x)::"memory"); }
 
+template <class Sums>
+FATTN_INLINE void keep_product_here(Sums&) {}
+FATTN_INLINE void keep_order() {}
+FATTN_INLINE void keep_reads_and_products_in_order() {}
 FATTN_INLINE void raise_atomically(u32& largest, u32 x) { atomicMax(&largest, x); }
 
 // Past 48 KiB the planner must reserve it.
@@ -159,8 +181,8 @@ FATTN_INLINE u32 shared_address(const void* pointer) {
 
 namespace fattn {
 
-// A kernel launched early may start once all workgroups of the one before it allow that, and must wait before it
-// reads that kernel's results or ends. Where launches never overlap, both do nothing.
+// A kernel launched early may start once all workgroups of the one before it allow that, and must wait before
+// it reads that kernel's results or ends. Where launches never overlap, both do nothing.
 #if defined(FATTN_NVIDIA) && __CUDA_ARCH__ >= 900
 FATTN_INLINE void allow_next_kernel() { asm volatile("griddepcontrol.launch_dependents;"); }
 FATTN_INLINE void await_previous_kernel() { asm volatile("griddepcontrol.wait;" ::: "memory"); }

@@ -134,7 +134,7 @@ class GradientRowSteps {
     }
     if constexpr (Config::kAddsQueries) {
       const Tile zeros[Piece::kTiles] = {};
-      Piece::write(Piece{wave_index()}.in(workspace.query_sums, first_padded() + first_row_), zeros);
+      Piece{wave_index()}.in(workspace.query_sums, first_padded() + first_row_).write(zeros);
     }
     if (own_pass >= kPasses) return;
 
@@ -152,8 +152,10 @@ class GradientRowSteps {
   FATTN_INLINE void store_queries() const {
     const Piece piece{wave_index()};
     Tile sums[Piece::kTiles] = {};
-    if (first_row_ < s_.query_length)
-      Piece::read(sums, piece.in(g_.workspace.query_sums, first_padded() + first_row_));
+    if (first_row_ < s_.query_length) {
+      piece.in(g_.workspace.query_sums, first_padded() + first_row_)
+          .update(sums, [](float, float sum) FATTN_LAMBDA { return sum; });
+    }
     query_gradient(g_.backward, s_, head_)
         .template store<Config>(sums, p_.scale, first_row_ + piece.first_row(), piece.first_channel());
   }

@@ -31,24 +31,19 @@ FATTN_INLINE GradientRows query_gradient(const BackwardParams& b, const Sequence
   return {b.dq, s, s.query_slot, s.query_length, head, b.attention.head_dim};
 }
 
-// Writes a tile of dK and dV, or of dQ. The strips begin at the channels given.
-template <class Config, int HeadTiles, int ValueTiles>
-FATTN_INLINE void store_gradients(const Sweep<Config>& sweep, int first_row, Tile (&head_sums)[HeadTiles],
-                                  int head_channel, Tile (&value_sums)[ValueTiles], int value_channel) {
+// Writes a tile of dK or dQ, or with `Values`, of dV.
+template <bool Values, class Config, int N>
+FATTN_INLINE void store_gradient(const Sweep<Config>& sweep, int first_row, Tile (&sums)[N]) {
   const BackwardParams& b = sweep.g.backward;
   const AttentionParams& p = b.attention;
   const Sequence& s = sweep.sequence;
   const auto scales = GradientScales<Config>::of(sweep.g, s.index, sweep.kv_head());
-  const float head_factor = p.scale * scales.score_unit();
-  if constexpr (Config::kKeyRows) {
-    const Slot slot = read_slot(p.keys, s.index);
-    GradientRows{b.dk, s, slot, s.key_length, sweep.head, p.head_dim}.store<Config>(head_sums, head_factor,
-                                                                                    first_row, head_channel);
-    GradientRows{b.dv, s, slot, s.key_length, sweep.head, p.value_dim}.store<Config>(
-        value_sums, p.dropout.keep_scale * scales.weight_unit(), first_row, value_channel);
-  } else {
-    query_gradient(b, s, sweep.head).template store<Config>(head_sums, head_factor, first_row, head_channel);
-  }
+  const GradientRows rows =
+      Config::kKeyRows ? GradientRows{Values ? b.dv : b.dk, s,          read_slot(p.keys, s.index),
+                                      s.key_length,         sweep.head, Values ? p.value_dim : p.head_dim}
+                       : query_gradient(b, s, sweep.head);
+  const float factor = Values ? p.dropout.keep_scale * scales.weight_unit() : p.scale * scales.score_unit();
+  rows.store<Config>(sums, factor, first_row, sweep.part() * N * kTileColumns);
 }
 
 }  // namespace fattn

@@ -63,16 +63,22 @@ struct Sweep {
   }
 
   FATTN_INLINE const AttentionParams& p() const { return g.backward.attention; }
+  // Where whole rows of the results would not fit in registers, workgroups each take a part of the channels.
+  FATTN_INLINE static int part() { return Config::kParts == 1 ? 0 : workgroup_y(); }
   FATTN_INLINE int kv_head() const { return kKeyRows ? head : p().group.quotient(head); }
   FATTN_INLINE int rows() const { return kKeyRows ? sequence.key_length : sequence.query_length; }
   FATTN_INLINE int blocks() const { return column_blocks.size() * (kKeyRows ? p().group.value : 1); }
 
-  // From the last queries down, all heads at a time: key tiles that start together then stay together in L2.
+  // Key tiles share their queries in L2 only while they are in step, so all heads go together. Under a causal
+  // mask the long sweeps start at once, from the last query down. As each ends, a short one starts where the
+  // short ones before it have got to on their way up.
   FATTN_INLINE ColumnPlace block(int index) const {
     if constexpr (!kKeyRows) return {head, (column_blocks.begin + index) * kColumns};
     const Divisor& group = p().group;
+    const int step = group.quotient(index);
+    const bool is_short = 2 * kColumns * column_blocks.size() <= sequence.query_length;
     return {head * group.value + group.remainder(index),
-            (column_blocks.end - 1 - group.quotient(index)) * kColumns};
+            (is_short ? column_blocks.begin + step : column_blocks.end - 1 - step) * kColumns};
   }
 
   FATTN_INLINE Range visible(int row) const {

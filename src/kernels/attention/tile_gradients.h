@@ -56,15 +56,19 @@ class TileGradients {
   FATTN_INLINE void weigh(Strip& products, const Block& block) const {
     if constexpr (!Config::kSoftcap) {
       const float scale = block.sweep.p().scale;
+      if constexpr (!Config::kDefersScale)
+        map_elements(products, [&](float x, int, int) FATTN_LAMBDA { return x * scale; });
+      hide(products, block, -infinity());
       map_elements(products, [&](float x, int row, int column) FATTN_LAMBDA {
-        return Config::kDefersScale ? weight(x, scale, block, row, column)
-                                    : weight(x * scale, 1, block, row, column);
+        return weight(x, Config::kDefersScale ? scale : 1, block, row, column);
       });
-      hide(products, block);
     }
   }
 
   // Leaves P after dropout in `weights`, and dS in `gradients`: by the product, or for a bias, by the score.
+  // dS has one factor from each product; without `Weights` or `Pulls`, that product is not read and its
+  // factor is left out.
+  template <bool Weights = true, bool Pulls = true>
   FATTN_INLINE void differentiate(Strip& weights, Strip& gradients, const Block& block) const {
     const AttentionParams& p = block.sweep.p();
     const float cap_gain = Config::kSoftcap ? p.scale * fast_reciprocal(p.softcap) : 0;
@@ -79,8 +83,9 @@ class TileGradients {
     for (int i = 0; i < kTiles * kSlots; ++i) {
       const int tile = i / kSlots, slot = i % kSlots;
       const int row = slot_row(slot), column = tile * kTileColumns + slot_column(slot);
-      float weight_now = weights[tile][slot], pull = gradients[tile][slot], slope = 1;
-      if constexpr (Config::kSoftcap) {
+      float weight_now = Weights ? weights[tile][slot] : 1, pull = Pulls ? gradients[tile][slot] : 0,
+            slope = 1;
+      if constexpr (Config::kSoftcap && Weights) {
         const float squashed = accurate_tanh(weight_now * cap_gain);
         weight_now = weight(p.softcap * squashed, 1, block, row, column);
         if constexpr (!Config::kSumsBias) slope = multiply_add(-squashed, squashed, 1);
@@ -92,12 +97,12 @@ class TileGradients {
       }
       pull -= kKeyRows ? block.statistics.deltas[lane_column() + column] : deltas_[row];
       if constexpr (Config::kRescales) pull *= difference_scale_;
-      gradients[tile][slot] = weight_now * pull * slope;
-      weights[tile][slot] = kept ? weight_now : 0;
+      gradients[tile][slot] = weight_now * (Pulls ? pull : 1) * slope;
+      if constexpr (Weights) weights[tile][slot] = kept ? weight_now : 0;
     }
-    if constexpr (Config::kSoftcap) {
-      hide(weights, block);
-      hide(gradients, block);
+    if constexpr (Config::kSoftcap && Weights) {
+      hide(weights, block, 0);
+      hide(gradients, block, 0);
     }
   }
 
@@ -156,7 +161,7 @@ class TileGradients {
     return fast_exp2(multiply_add(score, unit * kLog2E, -shift));
   }
 
-  FATTN_INLINE void hide(Strip& strip, const Block& block) const {
+  FATTN_INLINE void hide(Strip& strip, const Block& block, float hidden) const {
     if (__builtin_expect(block.interior, 1)) return;
     const int first = block.place.first + lane_column();
     PerRow<Range> columns;
@@ -167,7 +172,7 @@ class TileGradients {
       columns[row] = {visible.begin - first, visible.end - first};
     });
     map_elements(strip, [&](float x, int row, int column)
-                            FATTN_LAMBDA { return columns[row].contains(column) ? x : 0; });
+                            FATTN_LAMBDA { return columns[row].contains(column) ? x : hidden; });
   }
 
   int first_row_;

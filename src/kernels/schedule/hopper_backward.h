@@ -36,7 +36,7 @@ struct HopperBackward {
     SwizzledBlock<kRows, Config::kHeadDim> head_rows;
     SwizzledBlock<kRows, Config::kValueDim> value_rows;
     SwizzledBlock<kAddsQueries ? kRows : 8, kColumns> dscores[kScoreStages];
-    float pieces[kConsumerWarps][kAddsQueries ? Piece::kFloats : 4];
+    Either<kAddsQueries, typename Piece::Sums, float> pieces[kConsumerWarps];
     ColumnStatistics<kColumns> statistics[kStages];
     PhaseBarrier rows_landed;
     Ring<kStages> column_ring;
@@ -95,14 +95,13 @@ struct HopperBackward {
           add_queries(sweep_.blocks() - 1);
         }
       }
-      store_gradients(sweep_, first_row, head_sums_, part() * Config::kHeadPart, value_sums_,
-                      part() * Config::kValuePart);
+      store_gradient<false>(sweep_, first_row, head_sums_);
+      if constexpr (kKeyRows) store_gradient<true>(sweep_, first_row, value_sums_);
       if constexpr (kAddsQueries) await_added();
     }
 
    private:
     static constexpr int kPanelChannels = 64;
-    FATTN_INLINE static int part() { return Config::kParts == 1 ? 0 : workgroup_y(); }
     FATTN_INLINE int group() const { return warp_ / 4; }
 
     FATTN_INLINE void add_block(int index) {
@@ -131,9 +130,9 @@ struct HopperBackward {
       }
       if constexpr (kKeyRows)
         start_product(value_sums_, weight_operands, stage.values, true,
-                      part() * Config::kValuePart / kPanelChannels);
+                      sweep_.part() * Config::kValuePart / kPanelChannels);
       start_product(head_sums_, dscore_operands, stage.heads, true,
-                    part() * Config::kHeadPart / kPanelChannels);
+                    sweep_.part() * Config::kHeadPart / kPanelChannels);
       if constexpr (kAddsQueries) {
         await_product<2>(query_sums_);
         if (index > 0) add_queries(index - 1);
@@ -165,7 +164,7 @@ struct HopperBackward {
       read_scores_.advance();
       const ColumnPlace at = sweep_.block(block);
       await_added();
-      Piece::write(shared_.pieces[warp_], query_sums_);
+      shared_.pieces[warp_].write(query_sums_);
       start_adding(Piece{warp_}.in(sweep_.g.workspace.query_sums, sweep_.padded(at.head, at.first)),
                    shared_.pieces[warp_]);
     }

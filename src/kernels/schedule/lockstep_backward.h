@@ -37,12 +37,8 @@ struct LockstepSweep {
     RowOperands<Element, Config::kValueDim, Config::kLeanRows> value_rows[kRowTiles];
     Gradients gradients[kRowTiles];
     for_each_tile([&](int i, int row) FATTN_LAMBDA {
-      const int own = lesser(sweep.first_row + row + chunk_row(), sweep.rows() - 1);
-      const auto start = [&](auto& load, const SweepTensor& from) FATTN_LAMBDA {
-        load.request({from.row(own), from.view.strides[kChannelAxis], from.channels});
-      };
-      start(head_loads[i], sweep.head_rows());
-      start(value_loads[i], sweep.value_rows());
+      request_rows(head_loads[i], sweep.head_rows(), sweep.first_row + row);
+      request_rows(value_loads[i], sweep.value_rows(), sweep.first_row + row);
       gradients[i].reset(sweep, sweep.first_row + row);
     });
     const auto receive_rows = [&]() FATTN_LAMBDA {
@@ -68,9 +64,9 @@ struct LockstepSweep {
             if (hidden) return;
           }
           Strips weights = {}, dscores = {};
-          multiply_block(weights, head_rows, stage.heads);
+          multiply_block<Config::kReadsAhead>(weights, head_rows, stage.heads);
           for_each_tile([&](int i, int) FATTN_LAMBDA { gradients[i].weigh(weights[i], block); });
-          multiply_block(dscores, value_rows, stage.values);
+          multiply_block<Config::kReadsAhead>(dscores, value_rows, stage.values);
           for_each_tile([&](int i, int)
                             FATTN_LAMBDA { gradients[i].differentiate(weights[i], dscores[i], block); });
           consume(stage, place, weights, dscores);
@@ -79,7 +75,7 @@ struct LockstepSweep {
 };
 
 // dK and dV, or dQ. Each is summed in the registers of one wave, so it repeats bit for bit and needs no
-// atomics. Where whole rows of them would not fit, workgroups along y each take a part of the channels.
+// atomics.
 template <class Config>
 struct LockstepBackward {
   using Params = GradientParams;
@@ -91,7 +87,7 @@ struct LockstepBackward {
                                        const Block& block) {
     RowOperands<typename Config::Element, Config::kColumns, true> operands[Config::kRowTiles];
     Waves::for_each_tile([&](int i, int) FATTN_LAMBDA { to_operands<false>(operands[i], strips[i]); });
-    multiply_block(sums, operands, block.depths());
+    multiply_block<Config::kReadsAhead>(sums, operands, block.depths());
   }
 
   FATTN_INLINE static void run(const Params& params) {
@@ -108,10 +104,9 @@ struct LockstepBackward {
             add_product(head_sums, dscores, stage.heads);
           });
     }
-    const int part = Config::kParts == 1 ? 0 : workgroup_y();
     Waves::for_each_tile([&](int i, int row) FATTN_LAMBDA {
-      store_gradients(sweep, sweep.first_row + row, head_sums[i], part * Config::kHeadPart, value_sums[i],
-                      part * Config::kValuePart);
+      store_gradient<false>(sweep, sweep.first_row + row, head_sums[i]);
+      if constexpr (Config::kKeyRows) store_gradient<true>(sweep, sweep.first_row + row, value_sums[i]);
     });
   }
 };

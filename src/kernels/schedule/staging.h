@@ -50,11 +50,18 @@ struct ListedRows {
 // Moves one block of rows from global to shared memory: `request` starts the loads, and `deposit` finishes
 // what went through registers. A thread keeps one chunk of channels and steps down the rows. Chunks past the
 // last channel repeat it: they meet zeros in the other operand, or give columns that are never stored.
-template <class Config, class Stored, class Block, bool Once = false>
+template <class Config, class Stored, class Block, bool Once = false, int Threads = Config::kThreads>
 class BlockLoad {
  public:
   using Element = typename Config::Element;
   static constexpr bool kAsync = kHasAsyncCopy && Config::kAligned && kSame<Stored, Element>;
+
+  // Makes the compiler work out the thread's offsets afresh, instead of keeping them in registers between
+  // blocks.
+  FATTN_INLINE void forget_offsets() {
+    pin(thread_);
+    __builtin_assume(thread_ < kThreads);
+  }
 
   template <class Rows>
   FATTN_INLINE void request(Block& block, const Rows& rows, i64 channel_stride, int channels) {
@@ -75,7 +82,8 @@ class BlockLoad {
     }
   }
 
-  FATTN_INLINE void deposit(Block& block) const {
+  template <class To>
+  FATTN_INLINE void deposit(To& block) const {
     if constexpr (!kAsync) {
       FATTN_UNROLL
       for (int pass = 0; pass < kPasses; ++pass) {
@@ -88,7 +96,7 @@ class BlockLoad {
   }
 
  private:
-  static constexpr int kThreads = Config::kThreads;
+  static constexpr int kThreads = Threads;
   static constexpr int kChunks = Block::kWidth / kChunk;
   static constexpr int kGroup = !Block::kTransposes ? 1 : Block::kRows * kChunks >= 4 * kThreads ? 4 : 2;
   static constexpr int kPassGroups = lesser(kThreads / kChunks, Block::kRows / kGroup);
@@ -104,19 +112,17 @@ class BlockLoad {
     FATTN_INLINE static constexpr int of(int load) { return load / kGroup * kPassRows + load % kGroup; }
   };
 
-  FATTN_INLINE static int own_row() {
-    return static_cast<u32>(thread_index()) / kAcross % kPassGroups * kGroup;
-  }
-  FATTN_INLINE static int own_channel() {
-    const u32 thread = thread_index();
-    return (thread % kAcross + (Block::kTransposes ? thread / (kAcross * kPassGroups) * kAcross : 0)) *
+  FATTN_INLINE int own_row() const { return thread_ / kAcross % kPassGroups * kGroup; }
+  FATTN_INLINE int own_channel() const {
+    return (thread_ % kAcross + (Block::kTransposes ? thread_ / (kAcross * kPassGroups) * kAcross : 0)) *
            kChunk;
   }
-  FATTN_INLINE static bool takes_part(int pass) {
-    return (kPassGroups * kChunks == kThreads || thread_index() < kPassGroups * kChunks) &&
+  FATTN_INLINE bool takes_part(int pass) const {
+    return (kPassGroups * kChunks == kThreads || thread_ < kPassGroups * kChunks) &&
            ((pass + 1) * kPassRows <= Block::kRows || pass * kPassRows + own_row() < Block::kRows);
   }
 
+  u32 thread_ = Threads == Config::kThreads ? thread_index() : static_cast<u32>(thread_index()) % Threads;
   Chunk<Stored> held_[kPasses][kGroup];
 };
 
