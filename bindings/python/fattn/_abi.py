@@ -1,6 +1,7 @@
 """fattn.h in ctypes: its constants and prototypes, and its statuses as exceptions."""
 
 import ctypes
+import functools
 import struct
 from ctypes import c_char_p, c_float, c_int, c_int32, c_int64, c_size_t, c_void_p
 from pathlib import Path
@@ -149,6 +150,7 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
 }
 
 
+@functools.cache
 def function(name: str) -> Any:
     return declare(f"fattn_{name}", c_int, *PROTOTYPES[name])
 

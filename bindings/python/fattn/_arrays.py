@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ._abi import DTYPES
 from ._plan import Layout, Settings
 
 Tensors = dict[str, Any]  # by role name
@@ -14,6 +15,13 @@ Tensors = dict[str, Any]  # by role name
 def dtype_name(dtype: object) -> str:
     """The name of a NumPy, PyTorch or JAX dtype or scalar type."""
     return str(np.dtype(dtype) if isinstance(dtype, type) else dtype).rpartition(".")[2]
+
+
+def result_dtype(out_dtype: object) -> str | None:
+    name = None if out_dtype is None else dtype_name(out_dtype)
+    if name is not None and name not in DTYPES:
+        raise TypeError(f"out_dtype is {name}; it can be the input's type or float32")
+    return name
 
 
 class Arrays:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from . import _passes
-from ._arrays import arrays_for, dtype_name, is_torch
+from ._arrays import arrays_for, is_torch, result_dtype
 from ._options import Array, AttentionOptions, split_options
 from ._passes import Gradients
 
@@ -47,7 +47,7 @@ def attention(
         if out_dtype is not None:
             raise ValueError("out and out_dtype were both given; out's own type decides")
         tensors["out"] = out
-    dtype = None if out_dtype is None else dtype_name(out_dtype)
+    dtype = result_dtype(out_dtype)
     if settings.get("dropout") and "rng_state" not in tensors:
         tensors["rng_state"] = arrays_for(q).random_state(q)
     if is_torch(q):

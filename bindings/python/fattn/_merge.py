@@ -1,6 +1,6 @@
 """Joining attention over disjoint sets of keys."""
 
-from ._arrays import Arrays, arrays_for, dtype_name, is_torch, refuse_foreign
+from ._arrays import Arrays, arrays_for, is_torch, refuse_foreign, result_dtype
 from ._execute import execute
 from ._options import Array
 from ._plan import OPERATIONS, Layouts, Operation, Recipe, Settings
@@ -38,7 +38,7 @@ def merge(out_parts: Array, lse_parts: Array, *, out_dtype: object = None) -> tu
     `out_parts` and `lse_parts` are what `attention(..., return_lse=True)` gave for each set, stacked on a new
     first axis. A part whose LSE is infinite is empty. On torch tensors the results are differentiable.
     """
-    dtype = None if out_dtype is None else dtype_name(out_dtype)
+    dtype = result_dtype(out_dtype)
     if is_torch(out_parts):
         from ._torch_merge import Merge
 

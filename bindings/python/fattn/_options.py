@@ -1,5 +1,6 @@
 """Attention's keyword options, and how they become a descriptor."""
 
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any, TypedDict
 
@@ -117,8 +118,11 @@ def _bounds(settings: Settings, layouts: Layouts) -> tuple[int, ...]:
     for name in ("max_seqlen_q", "max_seqlen_k"):
         if settings.get(name, 0) < 0:
             raise ValueError(f"{name} is {settings[name]}; it must be at least the longest sequence's length")
-    queries = min(queries, int(settings.get("max_seqlen_q", queries)))
-    keys = min(keys, int(settings.get("max_seqlen_k", keys)))
+    # The bound of a padded tensor is its own length.
+    if len(q) == 3:
+        queries = min(queries, int(settings.get("max_seqlen_q", queries)))
+    if len(k) == 3 or "page_table" in layouts:
+        keys = min(keys, int(settings.get("max_seqlen_k", keys)))
     shapes = [layouts[name].shape for name in ("q", "k", "k_new") if name in layouts]
     tokens = max((round_up(shape[0], 64) for shape in shapes if len(shape) == 3), default=0)
     return round_up(sequences), round_up(queries), round_up(keys, 128), tokens
@@ -140,7 +144,8 @@ def _describe(settings: Settings, layouts: Layouts) -> Recipe:
         ("attention_set_bounds", *_bounds(settings, layouts)),
     ]
     if "window_left" in settings:
-        steps.append(("attention_set_window", settings["window_left"], settings["window_right"]))
+        sides = [min(settings[f"window_{side}"], sys.maxsize) for side in ("left", "right")]  # ctypes wraps
+        steps.append(("attention_set_window", *sides))
     steps += [
         (setter, settings[name]) for name, (_, setter) in _NUMBERS.items() if setter and name in settings
     ]

@@ -153,6 +153,7 @@ def test_support_query():
         (lambda: {"q": randn(2, 9, 3, 64)}, ValueError, "heads"),
         (lambda: {"v": randn(2, 20, 2, 64)}, ValueError, r"(?i)v has shape \(2, 20, 2, 64\)"),
         (lambda: {"seqused_k": torch.tensor([3, 4])}, NotImplementedError, "(?i)seqused_k.*i32"),
+        (lambda: {"out_dtype": float}, TypeError, "out_dtype is float64"),
         (lambda: {"dropout": 1.5}, ValueError, "1.5"),
         (lambda: {"k": torch.empty(2, 21, 2, 64, device="meta")}, ValueError, "k is on meta"),
     ],

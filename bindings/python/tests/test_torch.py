@@ -1,5 +1,8 @@
 """Autograd, torch.compile, autocast, checkpointing, graph capture and the SDPA look-alike."""
 
+import subprocess
+import sys
+
 import pytest
 import reference
 import torch
@@ -106,6 +109,16 @@ def test_compiled_append_writes_the_cache(backend):
     found = torch.compile(step, backend=backend, fullgraph=True)(*new, *cache, ints(20, 20))
     assert torch.equal(cache[1][:, 20:], new[2])
     assert_close(found, reference.attention(new[0], *cache)[0])
+
+
+@pytest.mark.slow
+def test_first_call_may_be_a_compiled_one():
+    program = """if True:
+        import fattn, torch
+        q = torch.ones(1, 4, 2, 8)
+        assert torch.compile(fattn.attention, backend="aot_eager", fullgraph=True)(q, q, q, causal=True).equal(q)
+    """
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_custom_op():

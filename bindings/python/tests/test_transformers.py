@@ -84,6 +84,14 @@ def test_flattened_batch(boundaries, dtype):
     assert_as_eager(model, lambda: model(ids, **batch).logits)
 
 
+@pytest.mark.slow
+def test_model_compiles_whole(dtype):
+    model, batch = small_model("mistral", dtype), left_padded()
+    compiled, live = torch.compile(model, backend="aot_eager", fullgraph=True), batch["attention_mask"].bool()
+    found = under(model, "fattn", lambda: compiled(**batch, use_cache=False).logits)
+    assert_close(found[live], under(model, "eager", lambda: model(**batch).logits)[live])
+
+
 def test_flash_attention_2(monkeypatch):
     if not torch.cuda.is_available():
         # transformers also wants a GPU that PyTorch can see. The rest of its checks run as they are.
