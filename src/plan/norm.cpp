@@ -18,9 +18,16 @@ std::optional<PlainNormParams> as_plain(const NormParams& p) {
     even &= middle * inner >= c.rows || view.strides[0] == stride * inner * middle;
     return PlainNormParams::Rows{view.data, stride};
   };
-  const PlainNormParams plain{
-      rows(p.inputs[0]), rows(p.residual), rows(p.outputs[0]), rows(p.residual_out), c.weights[0].data,
-      p.biases[0].data,  c.rows,           c.hidden,           c.inverse_hidden,     c.epsilon};
+  const PlainNormParams plain{.rows = c.rows,
+                              .hidden = c.hidden,
+                              .inverse_hidden = c.inverse_hidden,
+                              .epsilon = c.epsilon,
+                              .x = rows(p.inputs[0]),
+                              .residual = rows(p.residual),
+                              .out = rows(p.outputs[0]),
+                              .residual_out = rows(p.residual_out),
+                              .weight = c.weights[0].data,
+                              .bias = p.biases[0].data};
   return even ? std::optional(plain) : std::nullopt;
 }
 

@@ -22,9 +22,12 @@ class Rotary final : public Operation {
       cpu::start_threads();
       return;
     }
+    // Left alone, NVIDIA's compiler takes so many registers that too few loads are in flight.
+    const int resident = target.platform == Platform::cuda ? 5 : 1;
     kernels_.add(KernelSource("fattn_rotary", "kernels/rotary/kernels.h", "RotaryKernel", kStreamThreads)
                      .set_type("Input", kernel_type(types_.from))
                      .set_type("Table", kernel_type(types_.table))
+                     .keep_resident(resident)
                      .set("kAligned", aligned_)
                      .set("kInterleaved", types_.interleaved));
   }

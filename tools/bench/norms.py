@@ -1,4 +1,4 @@
-"""Times the norms on a GPU, beside a device copy of the same bytes and torch.compile's fused kernel.
+"""Times the norms and rotary on a GPU, beside a device copy of the same bytes and torch.compile's fused kernel.
 
 Forward adds a residual and returns the sum too; backward takes the gradients of both results. So each pass
 moves four bf16 tensors of rows. A time is the median over replays of a graph of calls that rotate among
@@ -21,7 +21,7 @@ from fattn._torch_arrays import TORCH
 
 EPSILON = 1e-6
 ROTATED_BYTES = 2**30  # far more than any last-level cache
-CALLS = 64
+CALLS = 256
 
 Contender = Callable[[torch.Tensor], object]
 
@@ -42,6 +42,11 @@ def microseconds(contender: Contender, inputs: torch.Tensor) -> float:
     torch.cuda.synchronize()
     times = [start.elapsed_time(end) for start, end in itertools.pairwise(events)]
     return 1000 * statistics.median(times) / len(results)
+
+
+def copy_microseconds(inputs: torch.Tensor) -> float:
+    """The faster of the driver's copy and a kernel that only flips signs."""
+    return min(microseconds(move, inputs) for move in (torch.clone, torch.neg))
 
 
 def after_another(contender: Contender) -> Contender:
@@ -100,8 +105,7 @@ class Workload:
     def measure(self, row_counts: list[int]) -> Iterator[str]:
         for count in row_counts:
             inputs = self.inputs(count)
-            # The driver's copy and a kernel that only flips signs: the faster counts.
-            copy = min(microseconds(move, inputs[:, :2]) for move in (torch.clone, torch.neg))
+            copy = copy_microseconds(inputs[:, :2])
             theirs, forward, backward = (
                 microseconds(run, inputs) for run in (self.theirs, self.forward, self.backward)
             )
@@ -131,6 +135,15 @@ def work(workload: tuple[int, bool], row_counts: list[int], turn: int, barrier: 
         raise
 
 
+def measure_rotary(heads: int, head_dim: int) -> str:
+    inputs = Workload.random(4, 4, 4096, heads, head_dim)
+    cos, sin = Workload.random(2, 4096, head_dim // 2)
+    copy, ours = copy_microseconds(inputs), microseconds(lambda x: fattn.apply_rotary(x, cos, sin), inputs)
+    return (
+        f"rotary of {tuple(inputs.shape[1:])}: copy {copy:.1f}, rotary {ours:.1f}, {copy / ours:.0%} of copy"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hidden", type=int, nargs="+", default=[384, 768, 1024, 2048, 4096, 5120, 8192])
@@ -152,6 +165,8 @@ def main() -> None:
     )
     for worker in workers:
         worker.join()
+    for heads, head_dim in ((32, 128), (16, 80), (16, 72)):
+        print(measure_rotary(heads, head_dim))
     raise SystemExit(any(worker.exitcode for worker in workers))
 
 

@@ -94,6 +94,14 @@ class NormForward {
       FATTN_UNROLL
       for (int run = 0; run < kRuns; ++run) affines_[run] = load_affine(team_.column(0, run));
     }
+    // Likewise the sum leaves during them.
+    if constexpr (!Config::kStreams) {
+      FATTN_UNROLL
+      for (int run = 0; run < kRuns; ++run) {
+        const int column = team_.column(0, run);
+        if (row_.exists && team_.holds(column)) write_sum(values_[run], column);
+      }
+    }
     float sum = -0.0f, squares = -0.0f;
     sweep(sum, squares);
     if constexpr (Config::kSubtractsMean) {
@@ -132,11 +140,15 @@ class NormForward {
       out[i] = normalized * weight_of<Config>(affine.weight[i]) + affine.bias[i];
       out1[i] = normalized * weight_of<Config>(affine.weight1[i]) + affine.bias1[i];
     }
-    RowTeam::template store<typename Config::ResidualOut>(p_.residual_out, row_.index, column, values);
+    if constexpr (Config::kStreams) write_sum(values, column);
     RowTeam::template store<typename Config::Output>(p_.outputs[0], row_.index, column, out);
     RowTeam::template store<typename Config::Output1>(p_.outputs[1], row_.index, column, out1);
     if constexpr (Config::kMask) write_mask(0, column);
     if constexpr (Config::kMask1) write_mask(1, column);
+  }
+
+  FATTN_INLINE void write_sum(const float (&values)[kWidth], int column) const {
+    RowTeam::template store<typename Config::ResidualOut>(p_.residual_out, row_.index, column, values);
   }
 
   FATTN_INLINE void write_mask(int input, int column) const {

@@ -49,14 +49,14 @@ struct NormParams {
 // The usual forward call: aligned, evenly spaced rows, and none of the rarer tensors. A call of few rows is
 // mostly the latency of its parameters and addresses, which this form cuts to a fifth.
 struct PlainNormParams {
+  int rows, hidden;
+  float inverse_hidden, epsilon;
   struct Rows {
     char* data;
     i64 stride;
     FATTN_INLINE RowsView view() const { return {data, {0, 0, stride, 0}}; }
   } x, residual, out, residual_out;
   char *weight, *bias;
-  int rows, hidden;
-  float inverse_hidden, epsilon;
 
   // The zeros are constants to the kernel. A divisor of zeros gives quotient 0, so all rows are inner ones.
   FATTN_INLINE NormParams expanded() const {
