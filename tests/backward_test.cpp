@@ -187,7 +187,7 @@ TEST_CASE("Tiny and huge f16 gradients survive", "[backward][subnormal]") {
 TEST_CASE("F16 gradients hold their accuracy at any size", "[backward][subnormal]") {
   const double size = GENERATE(0x1p-17, 0x1p9);
   check_backward({.dtype = FATTN_F16, .head_dim = 128, .queries = {70}, .keys = {140}}, [&](Problem& p) {
-    p.fill(FATTN_DOUT, [&](Position at) { return size * p.get(FATTN_DOUT, at); });
+    p.transform(FATTN_DOUT, [&](Position, double value) { return size * value; });
   });
 }
 

@@ -116,8 +116,8 @@ TEST_CASE("Pages behind the window may be gone", "[serving][tiles]") {
   for (const int page_size : {1, 16}) {
     const auto free_old_pages = [&](Problem& p) {
       const int first_seen = 300 - queries - 70;
-      p.fill(FATTN_V, [&](Position at) {
-        return at.row < first_seen / page_size * page_size ? kNaN : p.get(FATTN_V, at);
+      p.transform(FATTN_V, [&](Position at, double value) {
+        return at.row < first_seen / page_size * page_size ? kNaN : value;
       });
       for (int entry = 0; entry < first_seen / page_size; ++entry)
         p[FATTN_PAGE_TABLE].set({0, entry}, entry % 2 == 0 ? -1 : 0);

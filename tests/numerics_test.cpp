@@ -22,7 +22,7 @@ TEST_CASE("The output does not drift", "[forward]") {
   // With values of one sign, a biased rounding of the weights cannot cancel.
   c.seed = 1;
   check(c,
-        [](Problem& p) { p.fill(FATTN_V, [&](Position at) { return 1 + std::abs(p.get(FATTN_V, at)); }); });
+        [](Problem& p) { p.transform(FATTN_V, [](Position, double value) { return 1 + std::abs(value); }); });
 }
 
 TEST_CASE("Scores far from zero", "[forward][tiles]") {
@@ -47,8 +47,8 @@ TEST_CASE("Scores that climb or fall from block to block", "[forward][tiles]") {
   for (const double slope : {0.01, 0.07, 2.0, -0.07}) {
     ++c.seed;
     check(c, [&](Problem& p) {
-      p.fill(FATTN_K, [&](Position at) {
-        return p.get(FATTN_K, at) * (at.channel == c.head_dim - 1 ? slope * at.row : 1);
+      p.transform(FATTN_K, [&](Position at, double value) {
+        return value * (at.channel == c.head_dim - 1 ? slope * at.row : 1);
       });
     });
   }

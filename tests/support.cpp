@@ -112,11 +112,12 @@ fattn_status execute(const Call& call, const std::vector<fattn_tensor>& tensors)
 void check_rows(const Problem& problem, fattn_role role, int sequence, const std::vector<double>& values,
                 double tolerance) {
   const Tensor& tensor = problem[role];
+  const Sequence s = problem.sequence(sequence);
   const int64_t heads = tensor.extent(role == FATTN_LSE ? 1 : 2), channels = tensor.extent(3);
   for (int64_t n = 0; n < std::ssize(values) * heads * channels; ++n) {
     const Position at{sequence, static_cast<int>(n / channels / heads),
                       static_cast<int>(n / channels % heads), static_cast<int>(n % channels)};
-    const double value = problem.get(role, at), expected = values[at.row];
+    const double value = problem.get(role, s, at), expected = values[at.row];
     if (value == expected || std::abs(value - expected) <= tolerance) continue;
     FAIL_CHECK(fmt::format("{} of sequence {}, row {}, head {}, channel {} is {}; expected {}", name_of(role),
                            sequence, at.row, at.head, at.channel, value, expected));

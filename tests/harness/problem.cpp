@@ -64,7 +64,7 @@ Sequence Problem::sequence(int index) const {
   return s;
 }
 
-void Problem::fill(fattn_role role, const std::function<double(Position)>& value) {
+void Problem::transform(fattn_role role, const std::function<double(Position, double)>& change) {
   Tensor& tensor = (*this)[role];
   for (int b = 0; b < sequences(); ++b) {
     const Sequence s = sequence(b);
@@ -74,18 +74,25 @@ void Problem::fill(fattn_role role, const std::function<double(Position)>& value
     for (int row = 0; row < rows; ++row) {
       const Place place = place_of(s, role, row);
       for (int head = 0; head < tensor.extent(2); ++head) {
-        for (int c = 0; c < tensor.extent(3); ++c) tensor.set(place.at(head, c), value({b, row, head, c}));
+        for (int c = 0; c < tensor.extent(3); ++c) {
+          const Index index = place.at(head, c);
+          tensor.set(index, change({b, row, head, c}, tensor.get(index)));
+        }
       }
     }
   }
+}
+
+void Problem::fill(fattn_role role, const std::function<double(Position)>& value) {
+  transform(role, [&](Position at, double) { return value(at); });
 }
 
 void Problem::fill(fattn_role role, double value) {
   fill(role, [value](Position) { return value; });
 }
 
-double Problem::get(fattn_role role, Position position) const {
-  const Place place = place_of(sequence(position.sequence), role, position.row);
+double Problem::get(fattn_role role, const Sequence& s, Position position) const {
+  const Place place = place_of(s, role, position.row);
   return (*this)[role].get(role == FATTN_LSE ? Index{place.batch, position.head, place.row}
                                              : place.at(position.head, position.channel));
 }

@@ -50,8 +50,12 @@ class Problem {
   // Sets the rows in use of Q, K, V, K_NEW, V_NEW or DOUT.
   void fill(fattn_role role, const std::function<double(Position)>& value);
   void fill(fattn_role role, double value);
-  // Reads a tensor with heads, or the LSE.
-  double get(fattn_role role, Position position) const;
+  void transform(fattn_role role, const std::function<double(Position, double)>& change);
+  // Reads a tensor with heads, or the LSE. A loop over a long sequence should find it once.
+  double get(fattn_role role, const Sequence& s, Position position) const;
+  double get(fattn_role role, Position position) const {
+    return get(role, sequence(position.sequence), position);
+  }
 
   // The plan's bounds. They follow the case until they are changed.
   int64_t max_sequences = 0, max_query_length = 0, max_key_length = 0, max_tokens = 0;
