@@ -3,7 +3,9 @@
 A call whose settings and layouts were seen before costs one dictionary look-up and one ctypes call.
 """
 
+import ctypes
 import struct
+import threading
 from collections.abc import Hashable
 
 from . import _abi, _device
@@ -55,6 +57,21 @@ _calls: dict[Hashable, _BoundCall] = {}
 _MAX_CALLS = 4096
 
 
+class _HostWorkspace(threading.local):
+    """Kept between calls: malloc would give its pages back, and the faults can outlast the work."""
+
+    LIMIT = 64 << 20
+    memory = ctypes.create_string_buffer(0)
+
+    def address(self, size: int) -> int:
+        if len(self.memory) < size:
+            self.memory = ctypes.create_string_buffer(size)
+        return ctypes.addressof(self.memory)
+
+
+_host_workspace = _HostWorkspace()
+
+
 def execute(
     arrays: Arrays, operation: str, settings: Settings, tensors: Tensors, written: tuple[str, ...]
 ) -> None:
@@ -94,6 +111,9 @@ def launch(
     if call.is_staged:
         with staged(call.device, addresses, call.layouts, call.written, size) as (moved, scratch):
             call.run(moved, scratch, 0)
+        return
+    if call.device.name == "cpu" and 0 < size <= _HostWorkspace.LIMIT:
+        call.run(addresses, _host_workspace.address(size), 0)
         return
     _memory, workspace = arrays.workspace(like, size) if size else (None, 0)
     call.run(addresses, workspace, arrays.stream(like))
