@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # The timing model as its users meet it. Its unit tests run with the simulator's.
 
 benches() {

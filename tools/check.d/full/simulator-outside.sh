@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2154
 # The simulator against other compilers, Triton and hipRTC 6, and our declarations against HIP 6's headers.
 
 # This version's wheel also holds the only packaged copy of HIP 6's headers.

@@ -109,9 +109,12 @@ Runtime::Runtime()
 }
 
 // Never destroyed: programs free memory from their own static destructors.
-Runtime& runtime() {
+Runtime& runtime() try {
   static Runtime& instance = *new Runtime;
   return instance;
+} catch (const Fault& setting) {
+  std::fprintf(stderr, "fattn simulator: %s\n", setting.what());
+  std::_Exit(2);
 }
 
 int& current_device() {
@@ -150,12 +153,10 @@ Error hipInit(unsigned flags) {
 }
 
 // Needs no device.
-Error hipRuntimeGetVersion(int* version) try {
+Error hipRuntimeGetVersion(int* version) {
   if (version == nullptr) return last_error = kInvalidValue;
   *version = runtime().hip_major < 7 ? 60300000 : 70200000;
   return kSuccess;
-} catch (const Fault& fault) {
-  stop(fault);
 }
 
 Error hipGetDeviceCount(int* count) {

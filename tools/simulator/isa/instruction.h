@@ -87,6 +87,8 @@ struct Instruction {
   u32 first_word = 0;
   std::string mnemonic;  // without _e32, _e64, _dpp and _sdwa
   std::string text;
+
+  std::string listing() const { return fmt::format("{:#x}: {}", offset, text); }
 };
 
 }  // namespace fattn::sim

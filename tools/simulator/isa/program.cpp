@@ -7,6 +7,7 @@
 #include <cstring>
 #include <memory>
 #include <mutex>
+#include <set>
 
 #include "ops/binding.h"
 
@@ -51,6 +52,16 @@ Program::Program(const Target& target, int wave_size, std::span<const u8> code, 
   end.offset = first_offset + code.size();
   end.text = "s_code_end";
   bind(end, target, wave_size);
+}
+
+std::string Program::unsupported() const {
+  std::set<std::string> seen;
+  std::string lines;
+  for (const Instruction& instruction : instructions) {
+    if (instruction.unit == Unit::kUnsupported && seen.insert(instruction.mnemonic).second)
+      lines += "\n    " + instruction.listing();
+  }
+  return lines;
 }
 
 const Instruction& Program::at(u64 offset) const {

@@ -16,6 +16,7 @@ namespace {
 constexpr std::string_view kUsage = R"(Usage: fattn-launch [OPTION...] CODE_OBJECT [ARGUMENT...]
 Runs one kernel of an AMD code object on the simulator, for the target that the file names.
 
+  --list           run nothing; show the kernels, and the instructions that the simulator lacks
   --kernel NAME    needed if the file has several
   --grid X[,Y,Z]   workgroups (default 1)
   --block X[,Y,Z]  threads in each (default: the kernel's limit)
@@ -98,18 +99,26 @@ void Job::save_outputs() const {
   }
 }
 
+void list(const CodeObject& object) {
+  for (const Kernel& kernel : object.kernels()) {
+    fmt::print("{} for {}: up to {} threads, {} bytes of arguments, {} of LDS\n", kernel.name,
+               object.target().processor, kernel.max_threads, kernel.argument_bytes, kernel.lds_bytes);
+    if (const std::string lines = kernel.program().unsupported(); !lines.empty())
+      fmt::print("  not modelled:{}\n", lines);
+  }
+}
+
 int launch_from(int count, char** words) {
-  constexpr option kOptions[] = {{"kernel", required_argument, nullptr, 'k'},
-                                 {"grid", required_argument, nullptr, 'g'},
-                                 {"block", required_argument, nullptr, 'b'},
-                                 {"lds", required_argument, nullptr, 'l'},
-                                 {"spacing", required_argument, nullptr, 's'},
-                                 {"help", no_argument, nullptr, 'h'},
-                                 {}};
+  constexpr option kOptions[] = {
+      {"kernel", required_argument, nullptr, 'k'},  {"grid", required_argument, nullptr, 'g'},
+      {"block", required_argument, nullptr, 'b'},   {"lds", required_argument, nullptr, 'l'},
+      {"spacing", required_argument, nullptr, 's'}, {"list", no_argument, nullptr, 'i'},
+      {"help", no_argument, nullptr, 'h'},          {}};
   Launch launch;
   std::string_view name;
   std::optional<Dim3> block;
   size_t spacing = 1;
+  bool lists = false;
   for (int chosen = 0; (chosen = getopt_long(count, words, "h", kOptions, nullptr)) != -1;) {
     switch (chosen) {
       case 'k': name = optarg; break;
@@ -117,6 +126,7 @@ int launch_from(int count, char** words) {
       case 'b': block = parse_size(optarg, "--block"); break;
       case 'l': launch.dynamic_lds_bytes = parse<u32>(optarg, "--lds"); break;
       case 's': spacing = parse<u8>(optarg, "--spacing"); break;
+      case 'i': lists = true; break;
       case 'h': fmt::print("{}", kUsage); return 0;
       default: fail("see --help");
     }
@@ -124,6 +134,10 @@ int launch_from(int count, char** words) {
   if (optind == count) fail("a code object is needed\n{}", kUsage);
 
   const std::unique_ptr<CodeObject> object = load_code_object(words[optind]);
+  if (lists) {
+    list(*object);
+    return 0;
+  }
   launch.kernel = &choose_kernel(*object, name);
   launch.block = block.value_or(Dim3{launch.kernel->max_threads, 1, 1});
   Job job(spacing);

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <random>
-#include <set>
 
 namespace fattn::sim {
 namespace {
@@ -10,21 +9,6 @@ namespace {
 // Large and finite in every float type, so that it differs from poison both when multiplied by 0 and in a
 // maximum.
 constexpr u32 kReplayFill = 0x70007000;
-
-std::string describe(const Instruction& instruction) {
-  return fmt::format("{:#x}: {}", instruction.offset, instruction.text);
-}
-
-std::string list_unsupported(const Program& program) {
-  std::set<std::string> seen;
-  std::string list = "\n  all that this code object uses and the simulator lacks:";
-  for (const Instruction& instruction : program.instructions) {
-    if (instruction.unit == Unit::kUnsupported && seen.insert(instruction.mnemonic).second) {
-      list += "\n    " + describe(instruction);
-    }
-  }
-  return list;
-}
 
 u64 lanes_inside(const Region region, const GlobalAccess& access, u64 candidates, int lanes) {
   // Signs of the distances to both ends, over all lanes whether active or not, vectorise and nearly always
@@ -193,11 +177,12 @@ void Workgroup::report(const Wave& wave, const Instruction& instruction, std::st
   const Dim3 id = dispatch.position(index_);
   std::string message =
       fmt::format("{}\n  at {}\n  in kernel {} for {}, workgroup ({}, {}, {}), wave {}, seed {}", problem,
-                  describe(instruction), kernel.name, kernel.object->target().processor, id[0], id[1], id[2],
+                  instruction.listing(), kernel.name, kernel.object->target().processor, id[0], id[1], id[2],
                   wave.index, dispatch.options.seed);
   if (wave.journal.replaying())
-    message += "\n  the first read of unwritten LDS is " + describe(*unwritten_read_);
-  if (instruction.unit == Unit::kUnsupported) message += list_unsupported(dispatch.program);
+    message += "\n  the first read of unwritten LDS is " + unwritten_read_->listing();
+  if (instruction.unit == Unit::kUnsupported)
+    message += "\n  all that this code object uses and the simulator lacks:" + dispatch.program.unsupported();
   throw Fault(message);
 }
 
