@@ -127,7 +127,14 @@ BackwardTiles hopper_backward_tiles(const AttentionProblem& problem) {
 }
 
 SweepTile bias_gradient_tile(const Target& target) {
-  return {256 / target.lanes, 1, tile_columns(target), target.platform == Platform::cuda ? 2 : 1, 1, 1, 0};
+  const bool dot_products = target.family == Family::vega || target.family == Family::rdna2;
+  return {.waves = 256 / target.lanes,
+          .row_tiles = 1,
+          .columns = tile_columns(target),
+          .stages = target.platform == Platform::cuda ? 2 : SweepTile::kLate,
+          .resident = 1,
+          .parts = 1,
+          .reads_ahead = dot_products ? 0 : 1};
 }
 
 }  // namespace fattn
