@@ -4,6 +4,7 @@
 #include <bit>
 #include <bitset>
 #include <map>
+#include <span>
 
 namespace fattn::sim::timing {
 namespace {
@@ -14,11 +15,41 @@ constexpr u32 kLongestPath = 1 << 26;
 constexpr size_t kSpillSlots = 512;
 using Registers = std::bitset<kRegisters + kSpillSlots>;
 
-struct Node {
+// What one result is made from. The halves of a dual-issue pair have nothing to do with each other.
+struct Flow {
   Registers reads, writes;
-  Registers replaces;  // the writes that leave nothing of the earlier value
+  Registers replaces;                            // the writes that leave nothing of the earlier value
+  bool always_known = true, ever_known = false;  // on every path that leads here, and on some
+};
+
+struct Node {
+  std::vector<Flow> flows;
   std::vector<size_t> successors;
 };
+
+Flow flow_of_half(std::string_view text) {
+  const Syntax half(text);
+  Flow flow;
+  flow.writes.set(half.operands.at(0).reg);
+  for (const Operand& source : std::span(half.operands).subspan(1)) {
+    if (source.is_register()) flow.reads.set(source.reg);
+  }
+  if (half.mnemonic.starts_with("v_dual_fmac") || half.mnemonic.starts_with("v_dual_dot2acc"))
+    flow.reads |= flow.writes;
+  if (half.mnemonic.starts_with("v_dual_cndmask")) flow.reads.set(kVcc);
+  return flow;
+}
+
+std::vector<Flow> flows_of(const Instruction& instruction) {
+  constexpr std::string_view kBetweenHalves = " :: ";
+  const std::string_view text = instruction.text;
+  if (const size_t at = text.find(kBetweenHalves); at != text.npos)
+    return {flow_of_half(text.substr(0, at)), flow_of_half(text.substr(at + kBetweenHalves.size()))};
+  Flow flow;
+  instruction.reads.for_each([&](int reg) { flow.reads.set(reg); });
+  instruction.writes.for_each([&](int reg) { flow.writes.set(reg); });
+  return {flow};
+}
 
 // The vector register and the lane, if the instruction moves a scalar to or from a fixed lane.
 std::optional<std::pair<int, u64>> fixed_lane(const Instruction& instruction) {
@@ -39,12 +70,12 @@ void separate_spills(const Program& program, std::vector<Node>& nodes) {
   for (size_t i = 0; i < nodes.size(); ++i) {
     const auto lane = fixed_lane(program.instructions[i]);
     if (!lane || !slots.contains(*lane)) continue;
-    Node& node = nodes[i];
-    node.reads.reset(lane->first);
-    if (node.writes[lane->first]) {
-      node.replaces = node.writes.reset().set(slots[*lane]);
+    Flow& flow = nodes[i].flows.front();
+    flow.reads.reset(lane->first);
+    if (flow.writes[lane->first]) {
+      flow.replaces = flow.writes.reset().set(slots[*lane]);
     } else {
-      node.reads.set(slots[*lane]);
+      flow.reads.set(slots[*lane]);
     }
   }
 }
@@ -55,14 +86,16 @@ std::vector<Node> flow_graph(const Program& program) {
   for (size_t i = 0; i + 1 < nodes.size(); ++i) {
     const Instruction& instruction = program.instructions[i];
     Node& node = nodes[i];
-    instruction.reads.for_each([&](int reg) { node.reads.set(reg); });
-    instruction.writes.for_each([&](int reg) { node.writes.set(reg); });
+    node.flows = flows_of(instruction);
     const std::string_view name = instruction.mnemonic;
     if (name.starts_with("s_and_saveexec") || name.starts_with("v_cmpx")) ++narrowed;
-    if (name.starts_with("s_or_b") && node.writes[kExec]) narrowed = std::max(narrowed - 1, 0);
-    const bool partial =
-        name.starts_with("v_writelane") || (narrowed > 0 && (node.writes >> kFirstVgpr).any());
-    if (!partial) node.replaces = node.writes;
+    if (name.starts_with("s_or_b") && instruction.writes.contains(kExec))
+      narrowed = std::max(narrowed - 1, 0);
+    for (Flow& flow : node.flows) {
+      const bool partial =
+          name.starts_with("v_writelane") || (narrowed > 0 && (flow.writes >> kFirstVgpr).any());
+      if (!partial) flow.replaces = flow.writes;
+    }
     const bool conditional = name.starts_with("s_cbranch");
     if (conditional || instruction.unit != Unit::kBranch) node.successors.push_back(i + 1);
     if (conditional || name == "s_branch") {
@@ -83,39 +116,47 @@ bool writes_memory(const Instruction& instruction) {
 }
 
 // What one wave alone cannot compute, or only by multiplying matrices.
-bool is_opaque(const Instruction& instruction, const Node& node, Scout::Goal goal) {
+bool is_opaque(const Instruction& instruction, const Flow& flow, Scout::Goal goal) {
   if (reads_memory(instruction)) {
     // Tables are made from 32-bit integers, and tensors come in wider pieces or in halves.
     const bool words = instruction.mnemonic.ends_with("dword") || instruction.mnemonic.ends_with("b32");
-    return goal == Scout::Goal::kTables && (!words || node.writes.none());
+    return goal == Scout::Goal::kTables && (!words || flow.writes.none());
   }
   return instruction.unit == Unit::kMatrix || instruction.transfer == Transfer::kAtomic ||
          (instruction.unit == Unit::kLds && instruction.transfer != Transfer::kNone);
 }
 
-// The opaque instructions and all that depend on them. EXEC is exempt: skipping both the instruction that
-// narrows it and the one that restores it leaves it right.
-std::vector<bool> find_unknowable(const Program& program, const std::vector<Node>& nodes, Scout::Goal goal) {
-  std::vector<Registers> unknown(nodes.size());
-  std::vector<bool> unknowable(nodes.size());
+// Unknown are the opaque instructions and all that depend on them. EXEC is exempt: skipping both the
+// instruction that narrows it and the one that restores it leaves it right.
+void mark_known(const Program& program, std::vector<Node>& nodes, Scout::Goal goal) {
+  struct Possible {
+    Registers known, unknown;
+  };
+  std::vector<Possible> before(nodes.size());
+  before.front().known.set();
   for (bool changed = true; std::exchange(changed, false);) {
     for (size_t i = 0; i < nodes.size(); ++i) {
-      unknowable[i] =
-          is_opaque(program.instructions[i], nodes[i], goal) || (unknown[i] & nodes[i].reads).any();
-      Registers after = unknowable[i] ? unknown[i] | nodes[i].writes : unknown[i] & ~nodes[i].writes;
-      after.reset(kExec).reset(kExec + 1);
+      auto [known, unknown] = before[i];
+      for (Flow& flow : nodes[i].flows) {
+        const bool opaque = is_opaque(program.instructions[i], flow, goal);
+        flow.always_known = !opaque && (flow.reads & before[i].unknown).none();
+        flow.ever_known = !opaque && (flow.reads & ~before[i].known).none();
+        unknown = flow.always_known ? unknown & ~flow.writes : unknown | flow.writes;
+        known = flow.ever_known ? known | flow.writes : known & ~flow.writes;
+      }
+      unknown.reset(kExec).reset(kExec + 1);
+      known.set(kExec).set(kExec + 1);
       for (const size_t next : nodes[i].successors) {
-        changed |= next <= i && (after & ~unknown[next]).any();
-        unknown[next] |= after;
+        changed |= next <= i && ((unknown & ~before[next].unknown) | (known & ~before[next].known)).any();
+        before[next].unknown |= unknown;
+        before[next].known |= known;
       }
     }
   }
-  return unknowable;
 }
 
 // The instructions whose results reach a root.
-std::vector<bool> find_feeders(const std::vector<Node>& nodes, const std::vector<bool>& roots,
-                               const std::vector<bool>& unknowable) {
+std::vector<bool> find_feeders(const std::vector<Node>& nodes, const std::vector<bool>& roots) {
   std::vector<Registers> live(nodes.size());
   std::vector<bool> feeds(nodes.size());
   for (bool changed = true; std::exchange(changed, false);) {
@@ -123,9 +164,14 @@ std::vector<bool> find_feeders(const std::vector<Node>& nodes, const std::vector
       Registers wanted;
       wanted.set(kExec).set(kExec + 1);
       for (const size_t next : nodes[i].successors) wanted |= live[next];
-      feeds[i] = !unknowable[i] && (wanted & nodes[i].writes).any();
-      wanted &= ~nodes[i].replaces;
-      if (feeds[i] || roots[i]) wanted |= nodes[i].reads;
+      Registers read, replaced;
+      for (const Flow& flow : nodes[i].flows) {
+        const bool feeding = flow.ever_known && (wanted & flow.writes).any();
+        if (feeding) feeds[i] = true;
+        if (feeding || roots[i]) read |= flow.reads;
+        replaced |= flow.replaces;
+      }
+      wanted = (wanted & ~replaced) | read;
       changed |= wanted != live[i];
       live[i] = wanted;
     }
@@ -142,17 +188,20 @@ Scout::Scout(const Launch& launch, Goal goal)
       group_(dispatch_),
       wave_(std::make_unique<Wave>(&group_, 0, launch.kernel->wave_size)) {
   const Program& program = dispatch_.program;
-  const std::vector<Node> nodes = flow_graph(program);
-  const std::vector<bool> unknowable = find_unknowable(program, nodes, goal);
+  std::vector<Node> nodes = flow_graph(program);
+  mark_known(program, nodes, goal);
   std::vector<bool> roots(nodes.size());
   for (size_t i = 0; i < nodes.size(); ++i) {
     const Instruction& instruction = program.instructions[i];
-    const bool wanted = (goal == Goal::kAddresses && reads_memory(instruction)) ||
-                        (goal == Goal::kTables && writes_memory(instruction));
-    roots[i] = !unknowable[i] && (wanted || instruction.unit == Unit::kBranch || i + 1 == nodes.size());
+    const bool loads = goal == Goal::kAddresses && reads_memory(instruction);
+    const bool wanted = loads || (goal == Goal::kTables && writes_memory(instruction));
+    // LLVM often turns if and else into two branches on a flag, which leaves a path that never runs and on
+    // which an address is not set.
+    const bool known = std::ranges::all_of(nodes[i].flows, loads ? &Flow::ever_known : &Flow::always_known);
+    roots[i] = known && (wanted || instruction.unit == Unit::kBranch || i + 1 == nodes.size());
     has_accesses_ |= wanted && roots[i];
   }
-  needs_values_ = find_feeders(nodes, roots, unknowable);
+  needs_values_ = find_feeders(nodes, roots);
   next_needed_.resize(nodes.size());
   for (size_t i = nodes.size(); i-- > 0;)
     next_needed_[i] = roots[i] || needs_values_[i] ? i : next_needed_[i + 1];
