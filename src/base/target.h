@@ -32,6 +32,8 @@ struct Target {
   int lanes = 1;             // of a wave
   int compute_units = 1;     // as the runtime counts them; threads on the CPU
   int64_t l2_bytes = 0;
+
+  bool has_matrix_unit() const { return family != Family::vega && family != Family::rdna2; }
 };
 
 // Takes any letter case and feature suffixes, and fills in the sizes of a typical card. An unknown name is

@@ -24,6 +24,11 @@ KernelSource& KernelSource::set_type(std::string_view alias, std::string_view ty
   return *this;
 }
 
+KernelSource& KernelSource::define(std::string_view macro, int value) {
+  macros_ += fmt::format("#define {} {}\n", macro, value);
+  return *this;
+}
+
 KernelSource& KernelSource::reserve_shared(int bytes) {
   shared_bytes_ = bytes;
   return *this;
@@ -35,7 +40,7 @@ KernelSource& KernelSource::keep_resident(int workgroups) {
 }
 
 std::string KernelSource::text() const {
-  return fmt::format(R"(#include "{}"
+  return macros_ + fmt::format(R"(#include "{}"
 namespace fattn {{
 struct Config {{
   static constexpr int kThreads = {};
@@ -45,7 +50,7 @@ struct Config {{
 FATTN_KERNEL({}, {}<Config>)
 }}
 )",
-                     header_, threads_, resident_, shared_bytes_, members_, name_, body_);
+                               header_, threads_, resident_, shared_bytes_, members_, name_, body_);
 }
 
 }  // namespace fattn

@@ -22,6 +22,9 @@ class KernelSource {
   KernelSource& set(std::string_view constant, bool value);
   KernelSource& set_type(std::string_view alias, std::string_view type);
 
+  // A macro for the arch layer, which comes before Config.
+  KernelSource& define(std::string_view macro, int value);
+
   // Dynamic shared memory, which the kernel gets from shared_memory<T, Config>().
   KernelSource& reserve_shared(int bytes);
 
@@ -35,7 +38,7 @@ class KernelSource {
 
  private:
   std::string name_, header_, body_;
-  std::string members_;
+  std::string macros_, members_;
   int threads_;
   int shared_bytes_ = 0;
   int resident_ = 1;

@@ -51,6 +51,15 @@ FATTN_INLINE void scale_rows(Tile (&strip)[N], const PerRow<float>& factors) {
   map_elements(strip, [&](float x, int row, int) FATTN_LAMBDA { return x * factors[row]; });
 }
 
+// Completes products, where a tile needs only some of the wave's lanes and its copies each sum some of the
+// depths.
+template <int N>
+FATTN_INLINE void add_copies(Tile (&strip)[N]) {
+  constexpr int kTileLanes = kTileRows * kTileColumns / kSlots;
+  map_elements(strip,
+               [](float x, int, int) FATTN_LAMBDA { return reduce_lanes<kLanes, kTileLanes>(x, Add{}); });
+}
+
 // The lane's slots of 16 columns.
 template <class T, bool KeepNan = true, int N>
 FATTN_INLINE Chunk<T> pack_step(const Tile (&strip)[N], int step) {
@@ -78,6 +87,11 @@ struct RowOperands<T, Width, true> {
 
   FATTN_INLINE void set(int step, const Chunk<T>& slots) { steps[step] = slots; }
   FATTN_INLINE RowOperand<T> operator[](int step) const { return RowOperand<T>::of(steps[step]); }
+
+  FATTN_INLINE void pin_all() {
+    FATTN_UNROLL
+    for (int word = 0; word < 4 * kSteps; ++word) pin(steps[word / 4].words[word % 4]);
+  }
 };
 
 // The same in shared memory, where registers are short. Each lane reads back only what it wrote.
@@ -101,18 +115,34 @@ FATTN_INLINE void to_operands(RowOperands<T, Width, Lean>& operands, const Tile 
   for (int step = 0; step < Width / kDepth; ++step) operands.set(step, pack_step<T, KeepNan>(strip, step));
 }
 
-// Adds rows times block to the strips. Several tiles of rows share each read of the block. Short of
-// registers, the compiler puts each read just before its product: `Ahead` keeps that many in flight.
-template <int Ahead = 0, int RowTiles, int N, class Operands, class Block>
-FATTN_INLINE void multiply_block(Tile (&strips)[RowTiles][N], const Operands (&rows)[RowTiles],
-                                 const Block& block) {
-  constexpr int kReads = Operands::kSteps * N;
-  decltype(block.operand(0, 0)) columns[kReads];
-  const auto read = [&](int index) FATTN_LAMBDA {
-    if (index < kReads) columns[index] = block.operand(index % N, index / N);
-  };
-  FATTN_UNROLL
-  for (int index = 0; index < Ahead; ++index) read(index);
+// The column operands of a product of N tiles, step by step. Short of registers, the compiler puts each read
+// just before its product: `Ahead` keeps that many in flight.
+template <int Ahead, int N, int Steps, class Block>
+struct ColumnReads {
+  static constexpr int kCount = Steps * N;
+  const Block& block;
+  decltype(block.operand(0, 0)) operands[kCount];
+
+  FATTN_INLINE explicit ColumnReads(const Block& block) : block(block) {}
+
+  FATTN_INLINE void read(int index) {
+    if (index < kCount) operands[index] = block.operand(index % N, index / N);
+  }
+  FATTN_INLINE void start() {
+    FATTN_UNROLL
+    for (int index = 0; index < Ahead; ++index) read(index);
+  }
+};
+
+struct Nothing {
+  FATTN_INLINE void operator()(int) const {}
+};
+
+// Adds rows times the block of `columns`, which has been started, to the strips. Several tiles of rows share
+// each read. Before each product it calls meanwhile(how many are left).
+template <int Ahead, int RowTiles, int N, int Steps, class Operands, class Block, class Meanwhile>
+FATTN_INLINE void multiply_reads(Tile (&strips)[RowTiles][N], const Operands (&rows)[RowTiles],
+                                 ColumnReads<Ahead, N, Steps, Block>& columns, Meanwhile meanwhile) {
   FATTN_UNROLL
   for (int step = 0; step < Operands::kSteps; ++step) {
     decltype(rows[0][0]) operands[RowTiles];
@@ -120,16 +150,26 @@ FATTN_INLINE void multiply_block(Tile (&strips)[RowTiles][N], const Operands (&r
     for (int i = 0; i < RowTiles; ++i) operands[i] = rows[i][step];
     FATTN_UNROLL
     for (int tile = 0; tile < N; ++tile) {
-      read(step * N + tile + Ahead);
+      const int index = step * N + tile;
+      columns.read(index + Ahead);
+      meanwhile(columns.kCount - index);
       if constexpr (Ahead > 0) keep_reads_and_products_in_order();
       FATTN_UNROLL
-      for (int i = 0; i < RowTiles; ++i) multiply(strips[i][tile], operands[i], columns[step * N + tile]);
+      for (int i = 0; i < RowTiles; ++i) multiply(strips[i][tile], operands[i], columns.operands[index]);
     }
   }
   if constexpr (Ahead > 0) {
     FATTN_UNROLL
     for (int i = 0; i < RowTiles * N; ++i) keep_product_here(strips[i / N][i % N]);
   }
+}
+
+template <int Ahead, int RowTiles, int N, class Operands, class Block>
+FATTN_INLINE void multiply_block(Tile (&strips)[RowTiles][N], const Operands (&rows)[RowTiles],
+                                 const Block& block) {
+  ColumnReads<Ahead, N, Operands::kSteps, Block> columns(block);
+  columns.start();
+  multiply_reads(strips, rows, columns, Nothing{});
 }
 
 // A row in global memory. A lane whose row does not exist has `channels` 0.
@@ -158,32 +198,49 @@ struct RowLoad {
   // Channels past the last become 0. All loads have landed afterwards, so none is waited for in a later loop.
   template <class Operands>
   FATTN_INLINE void receive(Operands& operands, int channels) {
+    if (channels < Width) {
+      FATTN_UNROLL
+      for (int i = 0; i < 4 * Width / kDepth; ++i) {
+        const int step = i / 4, word = i % 4;
+        const int kept = channels - step * kDepth - chunk_column() - (Aligned ? 0 : 2 * word);
+        chunks[step].words[word] &= kept > 1 ? ~0u : kept > 0 ? 0xffffu : 0;
+      }
+    }
     FATTN_UNROLL
     for (int step = 0; step < Width / kDepth; ++step) {
-      const int count = channels - step * kDepth - chunk_column();
-      FATTN_UNROLL
-      for (int word = 0; word < 4; ++word) {
-        const int kept = Aligned ? count : count - 2 * word;
-        chunks[step].words[word] &= kept > 1 ? ~0u : kept > 0 ? 0xffffu : 0;
-        pin(chunks[step].words[word]);
-      }
+      for (u32& word : chunks[step].words) pin(word);
       operands.set(step, swap_chunk(chunks[step]));
     }
   }
 };
 
+// Calls store(whole), where a `whole` row has all Width channels and so needs no test for each.
+template <int Width, bool Aligned, class Store>
+FATTN_INLINE void store_row(const GlobalRow& row, Store store) {
+  if (Aligned && row.channels >= Width) {
+    store(true);
+  } else if (row.channels > 0) {
+    store(false);
+  }
+}
+
 // Writes a strip in a 16-bit type. `row` is that of chunk_row().
 template <class T, bool Aligned, int N>
 FATTN_INLINE void store_strip(const Tile (&strip)[N], const GlobalRow& row) {
+  constexpr int kSteps = N * kTileSteps;
+  Chunk<T> chunks[kSteps];
   FATTN_UNROLL
-  for (int step = 0; step < N * kTileSteps; ++step) {
-    const Chunk<T> chunk = swap_chunk(pack_step<T>(strip, step));
-    const int first = step * kDepth + chunk_column();
-    if (first < row.channels) {
-      store_channels<Aligned>(row.address + first * (Aligned ? i64{sizeof(T)} : row.channel_stride),
-                              row.channel_stride, row.channels - first, chunk);
+  for (int step = 0; step < kSteps; ++step) chunks[step] = swap_chunk(pack_step<T>(strip, step));
+  store_row<kSteps * kDepth, Aligned>(row, [&](bool whole) FATTN_LAMBDA {
+    FATTN_UNROLL
+    for (int step = 0; step < kSteps; ++step) {
+      const int first = step * kDepth + chunk_column();
+      if (whole || first < row.channels) {
+        store_channels<Aligned>(row.address + first * (Aligned ? i64{sizeof(T)} : row.channel_stride),
+                                row.channel_stride, row.channels - first, chunks[step]);
+      }
     }
-  }
+  });
 }
 
 // Writes the lane's slots of its row `index` as they are.
@@ -195,16 +252,19 @@ FATTN_INLINE void store_floats(const Tile (&strip)[N], int index, const GlobalRo
   };
   const i64 stride = Aligned ? 4 : row.channel_stride;
   char* first = row.address + lane_column() * stride;
-  FATTN_UNROLL
-  for (int element = 0; element < N * kSlots; element += kWidth) {
-    const int tile = element / kSlots, slot = element % kSlots,
-              column = tile * kTileColumns + slot_column(slot);
-    if (slot_row(slot) != index) continue;
-    Run run;
+  store_row<N * kTileColumns, Aligned>(row, [&](bool whole) FATTN_LAMBDA {
     FATTN_UNROLL
-    for (int i = 0; i < kWidth; ++i) run.values[i] = strip[tile][slot + i];
-    if (column < row.channels - lane_column()) *reinterpret_cast<Run*>(first + column * stride) = run;
-  }
+    for (int element = 0; element < N * kSlots; element += kWidth) {
+      const int tile = element / kSlots, slot = element % kSlots,
+                column = tile * kTileColumns + slot_column(slot);
+      if (slot_row(slot) != index) continue;
+      Run run;
+      FATTN_UNROLL
+      for (int i = 0; i < kWidth; ++i) run.values[i] = strip[tile][slot + i];
+      if (whole || column < row.channels - lane_column())
+        *reinterpret_cast<Run*>(first + column * stride) = run;
+    }
+  });
 }
 
 }  // namespace fattn

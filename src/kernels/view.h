@@ -27,6 +27,12 @@ struct View {
   FATTN_INLINE T& at(Index... index) const {
     return *reinterpret_cast<T*>(address(index...));
   }
+
+  // Of a tensor that the kernel never writes.
+  template <class T, class... Index>
+  FATTN_INLINE T read(Index... index) const {
+    return read_constant<T>(address(index...));
+  }
 };
 
 // (batch or page, row, head, channel). A packed tensor has batch stride 0.

@@ -45,7 +45,7 @@ constexpr Row kCdna2And3[] = {
 constexpr Row kCdna4[] = {
     { 64, {{ 4, 1,  32, 2, 2, 1, 2}, { 4, 1,  64, 2, 2, 1, 2}},
           {{ 4, 1,  32, 2, 1, 1, 1}, { 4, 1,  32, 2, 2, 1, 1}}},
-    {128, {{ 8, 1,  64, P, 1, 1, 2}, { 4, 1,  32, 2, 2, 1, 2}},
+    {128, {{ 8, 1,  64, P, 1, 1, 4}, { 4, 1,  32, 2, 2, 1, 4}},
           {{ 8, 1,  32, P, 1, 1, 1}, { 4, 1,  32, 2, 1, 1, 1}}},
     {256, {{ 8, 1,  32, P, 1, 1, 1}, { 4, 1,  32, 2, 1, 1, 2}},
           {{ 4, 1,  32, P, 1, 1, 1}, { 4, 1,  32, L, 1, 1, 1}}},
@@ -61,7 +61,7 @@ constexpr Row kRdna2[] = {
 constexpr Row kRdna3And4[] = {
     { 64, {{ 8, 1,  32, 2, 2, 1, 1}, { 8, 1,  32, 2, 2, 1, 1}},
           {{ 8, 1,  16, 2, 1, 1, 1}, { 8, 1,  16, 2, 1, 1, 1}}},
-    {128, {{16, 1,  32, P, 2, 1, 1}, {16, 1,  32, 2, 1, 1, 1}},
+    {128, {{16, 1,  32, P, 1, 1, 1}, { 8, 1,  32, 1, 2, 1, 1}},
           {{16, 1,  16, P, 1, 1, 1}, {16, 1,  16, L, 1, 1, 1}}},
     {192, {{16, 1,  16, P, 1, 1, 1}, {16, 1,  16, L, 1, 1, 1}},
           {{16, 1,  16, P, 1, 2, 1}, {16, 1,  16, L, 1, 2, 1}}},
@@ -113,8 +113,6 @@ BackwardTiles look_up(std::span<const Row> table, const AttentionProblem& proble
 
 }  // namespace
 
-int tile_columns(const Target& target) { return target.family == Family::vega ? 16 : tile_rows(target); }
-
 BackwardTiles lockstep_backward_tiles(const AttentionProblem& problem, const Target& target) {
   return look_up(lockstep_table(target.family), problem);
 }
@@ -127,14 +125,13 @@ BackwardTiles hopper_backward_tiles(const AttentionProblem& problem) {
 }
 
 SweepTile bias_gradient_tile(const Target& target) {
-  const bool dot_products = target.family == Family::vega || target.family == Family::rdna2;
   return {.waves = 256 / target.lanes,
           .row_tiles = 1,
           .columns = tile_columns(target),
           .stages = target.platform == Platform::cuda ? 2 : SweepTile::kLate,
           .resident = 1,
           .parts = 1,
-          .reads_ahead = dot_products ? 0 : 1};
+          .reads_ahead = target.has_matrix_unit() ? 1 : 0};
 }
 
 }  // namespace fattn

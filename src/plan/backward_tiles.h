@@ -24,9 +24,6 @@ struct BackwardTiles {
   SweepTile keys, queries;
 };
 
-// Columns of the family's matrix tile.
-int tile_columns(const Target& target);
-
 BackwardTiles lockstep_backward_tiles(const AttentionProblem& problem, const Target& target);
 BackwardTiles hopper_backward_tiles(const AttentionProblem& problem);
 SweepTile bias_gradient_tile(const Target& target);

@@ -72,7 +72,7 @@ class HopperKernel final : public ForwardKernel {
                                .attention = p,
                                .tiling = tile_rows_of(p.queries, p, pack, rows(), target_),
                                .workgroups = 0,
-.item_units = 1,
+                               .item_units = 1,
                                .tickets = nullptr};
     params.tiling.short_queries = short_queries;
     params.workgroups = std::min(params.tiling.items, target_.compute_units * tile_.resident);

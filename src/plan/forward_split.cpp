@@ -22,17 +22,29 @@ constexpr int64_t kOnlyShortRows = 64, kMixedShortRows = 32;
 // A batch-invariant split depends on a sequence's own length alone.
 constexpr int kInvariantSplits = 16, kInvariantKeys = 512, kInvariantPartLanes = 4;
 
-int most_queries(const AttentionProblem& problem) {
+int most_queries(const AttentionProblem& problem, const Target& target) {
   const int64_t longest = std::max<int64_t>(problem.bounds.query_length, 1);
-  const bool only_short = longest * problem.group() <= kOnlyShortRows && !problem.options.batch_invariant;
-  if (only_short) return static_cast<int>(longest);
+  // A chunk of a long prompt may have too few rows to occupy half of the card.
+  const bool few_rows =
+      problem.max_query_tokens() * problem.options.heads <= kOnlyShortRows * target.compute_units / 2 &&
+      problem.bounds.key_length >= 8 * longest && problem.options.splits == 0;
+  const bool only_short = longest * problem.group() <= kOnlyShortRows || few_rows;
+  if (only_short && !problem.options.batch_invariant) return static_cast<int>(longest);
   return static_cast<int>(std::clamp<int64_t>(kMixedShortRows / problem.group(), 1, longest));
 }
 
 LockstepTile split_tile(const AttentionProblem& problem, const Target& target, int queries) {
   LockstepTile tile = lockstep_tiles(problem, target).split;
-  const auto needed = static_cast<unsigned>(divide_up(queries * problem.group(), tile_rows(target)));
-  const int waves = std::max(tile.waves, std::min(static_cast<int>(std::bit_ceil(needed)), 4));
+  constexpr int kMostWaves = 4;
+  const auto power_of_two = [](int64_t count) { return static_cast<int>(std::bit_ceil<uint64_t>(count)); };
+  const int rows = power_of_two(queries * problem.group());
+  int wave_rows = tile_rows(target);
+  if (!target.has_matrix_unit()) {
+    tile.narrow_rows = wave_rows =
+        std::clamp(std::max(power_of_two(problem.group()) / tile.waves, rows / kMostWaves), target.lanes / 16,
+                   wave_rows);
+  }
+  const int waves = std::max(tile.waves, std::min(rows / wave_rows, kMostWaves));
   // Added waves may not crowd out registers: two waves a SIMD fit with any tile of 32 lanes, and one with 64.
   if (waves > tile.waves) tile.resident = std::min(tile.resident, 256 / (waves * target.lanes));
   tile.waves = waves;
@@ -53,7 +65,7 @@ bool SplitForward::wanted(const AttentionProblem& problem) {
 }
 
 SplitForward::SplitForward(const AttentionProblem& problem, const Target& target, KernelList& kernels)
-    : max_queries_(most_queries(problem)),
+    : max_queries_(most_queries(problem, target)),
       lockstep_(problem, target, split_tile(problem, target, max_queries_), true, kernels),
       max_sequences_(problem.bounds.sequences),
       part_row_bytes_(problem.options.heads * (part_channels(problem.options.value_dim) + 1) * 4),
@@ -111,14 +123,15 @@ SplitLayout SplitForward::lay_out(const AttentionParams& params, int short_queri
 
 void SplitForward::join(ForwardParams& params, const Call& call) const {
   const AttentionParams& p = params.attention;
-  const int64_t chunks =
-      int64_t{params.tiling.short_queries} * p.heads * divide_up(p.value_dim, kChunkChannels);
+  const int row_chunks = divide_up(p.value_dim, kChunkChannels);
+  const int64_t chunks = int64_t{params.tiling.short_queries} * p.heads * row_chunks;
   const int64_t most_parts = splits_ > 0 ? splits_ : workers_;
   const int64_t lanes =
       std::clamp<int64_t>(std::min(kJoinThreadBudget / (chunks * p.sequences), most_parts), 1, lanes_);
-  params.part_lanes =
-      invariant_ ? kInvariantPartLanes : static_cast<int>(std::bit_floor(static_cast<uint64_t>(lanes)));
-  const Grid grid{static_cast<uint32_t>(divide_up<int64_t>(chunks * params.part_lanes, kJoinThreads)),
+  const int lane_bits =
+      static_cast<int>(std::bit_width<uint64_t>(invariant_ ? kInvariantPartLanes : lanes)) - 1;
+  params.join = {lane_bits, Divisor::of(row_chunks), Divisor::of(p.heads)};
+  const Grid grid{static_cast<uint32_t>(divide_up<int64_t>(chunks << lane_bits, kJoinThreads)),
                   static_cast<uint32_t>(std::min(p.sequences, kGridHeight)),
                   static_cast<uint32_t>(divide_up(p.sequences, kGridHeight))};
   call.launch_early(join_kernel_, grid, params);
@@ -131,7 +144,7 @@ void SplitForward::run(const AttentionParams& attention, int short_queries, char
                       .section = 0,
                       .items = 0,
                       .short_queries = short_queries};
-  ForwardParams params{attention, tiling, lay_out(attention, short_queries, workspace), 0};
+  ForwardParams params{attention, tiling, lay_out(attention, short_queries, workspace), {}};
   call.launch(
       lockstep_.kernel,
       item_grid(int64_t{params.split.workers} * params.split.worker_items.value, lockstep_.value_parts),

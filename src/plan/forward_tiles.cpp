@@ -14,49 +14,51 @@ struct Row {
 };
 using LockstepRow = Row<LockstepTiles>;
 
+constexpr auto S = LockstepTile::kPlain, P = LockstepTile::kParksQueries, A = LockstepTile::kAlternates;
+
 // clang-format off
-// {waves, row tiles, keys, stages, resident, value parts, parks queries}: large, small, split
+// {waves, row tiles, keys, stages, resident, value parts, style, reads ahead}: large, small, split
 constexpr LockstepRow kVega[] = {
-    { 64, {{4, 1, 32, 2, 2},    {2, 1, 16, 2, 4},    {1, 1, 16, 1, 4}}},
-    {128, {{4, 1, 16, 2, 1},    {2, 1, 16, 2, 2},    {2, 1, 16, 1, 2}}},
-    {256, {{4, 1, 16, 2, 1, 2}, {4, 1, 16, 2, 1, 2}, {4, 1, 16, 1, 1, 2}}},
+    { 64, {{4, 1, 64, 2, 1, 1, S, 1}, {2, 1, 32, 1, 2, 1, S, 1}, {1, 1, 16, 1, 4, 1, S, 4}}},
+    {128, {{4, 1, 32, 2, 1, 1, S, 1}, {2, 1, 16, 1, 2, 1, S, 0}, {1, 1, 16, 1, 4, 1, S, 4}}},
+    {256, {{4, 1, 16, 2, 1, 2, S, 0}, {4, 1, 16, 2, 1, 2, S, 0}, {2, 1, 16, 1, 2, 2, S, 2}}},
 };
 constexpr LockstepRow kCdna1[] = {
-    { 64, {{4, 1, 64, 1, 2},    {2, 1, 32, 1, 4},    {1, 1, 32, 1, 4}}},
-    {128, {{4, 1, 64, 1, 1},    {2, 1, 32, 1, 2},    {1, 1, 32, 1, 3}}},
-    {256, {{4, 1, 32, 1, 1, 2}, {4, 1, 32, 1, 1, 2}, {4, 1, 32, 1, 1, 2}}},
+    { 64, {{4, 1, 64, 1, 2, 1, S, 1}, {2, 1, 32, 1, 4, 1, S, 1}, {1, 1, 32, 1, 4, 1, S, 2}}},
+    {128, {{4, 1, 64, 1, 1, 1, S, 2}, {2, 1, 32, 1, 2, 1, S, 2}, {1, 1, 32, 1, 3, 1, S, 2}}},
+    {256, {{4, 1, 32, 1, 1, 1, S, 2}, {4, 1, 32, 1, 1, 1, S, 2}, {4, 1, 32, 1, 1, 2, S, 2}}},
 };
 constexpr LockstepRow kCdna2And3[] = {
-    { 64, {{4, 1, 64, 1, 3}, {2, 1, 32, 1, 6}, {1, 1, 32, 1, 6}}},
-    {128, {{8, 1, 64, 1, 1}, {2, 1, 32, 1, 3}, {1, 1, 32, 1, 3}}},
-    {256, {{4, 1, 32, 1, 1}, {4, 1, 32, 1, 1}, {4, 1, 32, 1, 1}}},
+    { 64, {{4, 1, 64, 1, 3, 1, S, 2}, {2, 1, 32, 1, 6, 1, S, 2}, {1, 1, 32, 1, 5, 1, S, 4}}},
+    {128, {{4, 1, 32, 1, 2, 1, S, 3}, {2, 1, 32, 1, 3, 1, S, 3}, {1, 1, 32, 1, 3, 1, S, 4}}},
+    {256, {{4, 1, 32, 1, 1, 1, S, 4}, {4, 1, 32, 1, 1, 1, S, 4}, {4, 1, 32, 1, 1, 1, S, 4}}},
 };
 constexpr LockstepRow kCdna4[] = {
-    { 64, {{4, 1, 64, 2, 3}, {2, 1, 32, 1, 6}, {1, 1, 32, 1, 8}}},
-    {128, {{4, 1, 64, 2, 2}, {2, 1, 32, 1, 4}, {1, 1, 32, 1, 4}}},
-    {256, {{4, 1, 32, 2, 1}, {4, 1, 32, 1, 1}, {4, 1, 32, 1, 1}}},
+    { 64, {{8, 1,128, 2, 1, 1, A, 4}, {2, 1, 32, 1, 6, 1, S, 2}, {1, 1, 32, 1, 8, 1, S, 4}}},
+    {128, {{8, 1, 64, 2, 1, 1, A, 3}, {4, 1, 64, 2, 2, 1, S, 4}, {1, 1, 32, 1, 4, 1, S, 4}}},
+    {256, {{4, 1, 32, 2, 1, 1, S, 4}, {4, 1, 32, 1, 1, 1, S, 4}, {4, 1, 32, 1, 1, 1, S, 4}}},
 };
 constexpr LockstepRow kRdna2[] = {
-    { 64, {{8, 1, 32, 2, 2},    {4, 1, 16, 2, 4},    {2, 1, 16, 1, 8}}},
-    {128, {{8, 1, 16, 2, 2},    {4, 1, 16, 2, 4},    {4, 1, 16, 1, 4}}},
-    {256, {{8, 1, 16, 2, 2, 2}, {4, 1, 16, 2, 4, 2}, {4, 1, 16, 1, 4, 2}}},
+    { 64, {{8, 1, 32, 2, 2, 1, S, 0}, {4, 1, 16, 2, 4, 1, S, 0}, {1, 1, 16, 1, 8, 1, S, 2}}},
+    {128, {{8, 1, 32, 2, 2, 1, S, 0}, {4, 1, 16, 2, 4, 1, S, 0}, {2, 1, 16, 1, 8, 1, S, 2}}},
+    {256, {{8, 1, 16, 2, 2, 2, S, 0}, {4, 1, 16, 2, 4, 2, S, 0}, {4, 1, 16, 1, 4, 2, S, 2}}},
 };
 constexpr LockstepRow kRdna3[] = {
-    { 64, {{8, 1, 64, 2, 2},    {4, 1, 32, 2, 4},    {2, 1, 16, 1, 8}}},
-    {128, {{8, 1, 32, 2, 2},    {4, 1, 32, 1, 4},    {2, 1, 16, 1, 8}}},
-    {256, {{8, 1, 32, 1, 2, 2}, {4, 1, 16, 1, 4, 2}, {4, 1, 16, 1, 4, 2}}},
+    { 64, {{8, 1, 64, 2, 2, 1, S, 2}, {4, 1, 32, 2, 4, 1, S, 1}, {2, 1, 16, 1, 8, 1, S, 1}}},
+    {128, {{8, 1, 32, 2, 2, 1, S, 1}, {4, 1, 32, 1, 4, 1, S, 1}, {2, 1, 16, 1, 8, 1, S, 1}}},
+    {256, {{8, 1, 32, 1, 2, 2, S, 1}, {4, 1, 16, 1, 4, 2, S, 1}, {4, 1, 16, 1, 4, 2, S, 1}}},
 };
 constexpr LockstepRow kRdna4[] = {
-    { 64, {{4, 2, 32, 2, 4},    {4, 1, 32, 2, 4},    {2, 1, 16, 1, 8}}},
-    {128, {{8, 1, 32, 2, 2},    {4, 1, 32, 1, 4},    {2, 1, 16, 1, 8}}},
-    {256, {{8, 1, 32, 1, 2, 2}, {4, 1, 16, 1, 4, 2}, {4, 1, 16, 1, 4, 2}}},
+    { 64, {{4, 2, 32, 2, 4, 1, S, 1}, {4, 1, 32, 2, 4, 1, S, 2}, {2, 1, 16, 1, 8, 1, S, 2}}},
+    {128, {{8, 1, 32, 2, 2, 1, S, 2}, {4, 1, 32, 1, 4, 1, S, 2}, {2, 1, 16, 1, 8, 1, S, 2}}},
+    {256, {{8, 1, 16, 1, 2, 1, S, 1}, {4, 1, 16, 1, 4, 2, S, 2}, {4, 1, 16, 1, 4, 2, S, 2}}},
 };
 constexpr LockstepRow kAmpere[] = {
-    { 32, {{4, 2, 64, 2, 3},          {4, 1, 32, 3, 6}, {1, 1, 32, 3, 8}}},
-    { 64, {{4, 2, 64, 3, 2},          {4, 1, 32, 3, 4}, {1, 1, 32, 2, 8}}},
-    { 96, {{4, 2, 64, 2, 2, 1, true}, {4, 1, 32, 3, 4}, {1, 1, 32, 2, 5}}},
-    {128, {{4, 2, 32, 2, 2, 1, true}, {4, 1, 32, 3, 3}, {1, 1, 32, 2, 4}}},
-    {256, {{8, 1, 32, 2, 1},          {4, 1, 32, 2, 2}, {2, 1, 16, 3, 4}}},
+    { 32, {{4, 2, 64, 2, 3, 1, S, 0}, {4, 1, 32, 3, 6, 1, S, 0}, {1, 1, 32, 3, 8, 1, S, 0}}},
+    { 64, {{4, 2, 64, 3, 2, 1, S, 0}, {4, 1, 32, 3, 4, 1, S, 0}, {1, 1, 32, 2, 8, 1, S, 0}}},
+    { 96, {{4, 2, 64, 2, 2, 1, P, 0}, {4, 1, 32, 3, 4, 1, S, 0}, {1, 1, 32, 2, 5, 1, S, 0}}},
+    {128, {{4, 2, 32, 2, 2, 1, P, 0}, {4, 1, 32, 3, 3, 1, S, 0}, {1, 1, 32, 2, 4, 1, S, 0}}},
+    {256, {{8, 1, 32, 2, 1, 1, S, 0}, {4, 1, 32, 2, 2, 1, S, 0}, {2, 1, 16, 3, 4, 1, S, 0}}},
 };
 // {consumers, keys, stages, query stages, resident}: large, small
 constexpr Row<HopperTiles> kHopper[] = {
@@ -92,6 +94,7 @@ Tiles look_up(std::span<const Row<Tiles>> table, const AttentionOptions& options
 }  // namespace
 
 int tile_rows(const Target& target) { return target.lanes / 2; }
+int tile_columns(const Target& target) { return target.family == Family::vega ? 16 : tile_rows(target); }
 
 LockstepTiles lockstep_tiles(const AttentionProblem& problem, const Target& target) {
   LockstepTiles tiles = look_up(lockstep_table(target.family), problem.options);
@@ -99,8 +102,9 @@ LockstepTiles lockstep_tiles(const AttentionProblem& problem, const Target& targ
     // Addresses for each element take the registers that a wider block would.
     if (problem.reads_score_tensors() || !problem.aligned) {
       tile->row_tiles = 1;
-      tile->parks_queries = false;
-      tile->keys = std::min(tile->keys, target.platform == Platform::cuda ? 32 : tile_rows(target));
+      tile->style = LockstepTile::kPlain;
+      tile->keys = std::min(tile->keys, target.platform == Platform::cuda ? 32 : tile_columns(target));
+      tile->reads_ahead = std::min(tile->reads_ahead, target.has_matrix_unit() ? 1 : 0);
       tile->waves = std::max(tile->waves / 2, 4);
       tile->resident = 1;
     }

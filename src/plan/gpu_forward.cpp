@@ -46,19 +46,22 @@ GpuForward::GpuForward(const AttentionProblem& problem, const Target& target, Ke
                        : lockstep.large.waves * lockstep.large.row_tiles * tile_rows(target);
   filling_rows_ = int64_t{large_rows_} * target.compute_units * 3 / 4;
   const bool one_kernel = candidate >= 0 || problem.options.batch_invariant;
-  if (one_kernel || suits_large(problem.bounds.query_length, problem.bounds.key_length, problem.max_query_tokens())) {
+  if (one_kernel ||
+      suits_large(problem.bounds.query_length, problem.bounds.key_length, problem.max_query_tokens())) {
     large_ = make(std::max(candidate, 0));
   }
   if (!one_kernel && room() > 0) small_ = make(1);
 }
 
 bool GpuForward::suits_large(int64_t queries, int64_t keys, int64_t tokens) const {
-  return queries * group_ >= 2 * large_rows_ && std::min(keys, reach_) >= kLargeKeys && tokens >= filling_rows_ / heads_;
+  return queries * group_ >= 2 * large_rows_ && std::min(keys, reach_) >= kLargeKeys &&
+         tokens >= filling_rows_ / heads_;
 }
 
 const ForwardKernel& GpuForward::choose(const AttentionParams& params) const {
   const int64_t length = mean_length(params.queries, params.sequences);
-  const bool large = large_ && (!small_ || suits_large(length, mean_length(params.keys, params.sequences), length * params.sequences));
+  const bool large = large_ && (!small_ || suits_large(length, mean_length(params.keys, params.sequences),
+                                                       length * params.sequences));
   const ForwardKernel& kernel = large ? *large_ : *small_;
   return kernel.takes(params) ? kernel : *fallback_;
 }

@@ -113,7 +113,7 @@ SweepKernel::SweepKernel(Result result, const AttentionProblem& problem, const B
            (paired() ? std::max(scheme.head_dim, scheme.value_dim) : scheme.head_dim + scheme.value_dim) *
                        tile_.row_tiles >
                    128 ||
-               !problem.aligned)
+               !problem.aligned || !target.has_matrix_unit())
       .keep_resident(tile_.resident);
   if (target.platform == Platform::cuda) {
     source.reserve_shared(hopper_ ? hopper_shared_bytes(scheme, tile_, rows_)

@@ -56,6 +56,12 @@ FATTN_INLINE void store_chunk(char* address, const Chunk<T>& chunk) {
   *(Global<Words>*)address = bit_cast<Vector<u32, Chunk<T>::kWords>>(chunk);
 }
 
+template <class T>
+FATTN_INLINE T load_element(const char* address) {
+  using Bits = Either<sizeof(T) == 1, u8, Either<sizeof(T) == 2, u16, u32>>;
+  return bit_cast<T>(Bits{*(const Global<Bits>*)address});
+}
+
 FATTN_INLINE u32 low_halves(u32 low, u32 high) { return __builtin_amdgcn_perm(high, low, 0x05040100); }
 FATTN_INLINE u32 high_halves(u32 low, u32 high) { return __builtin_amdgcn_perm(high, low, 0x07060302); }
 
@@ -86,6 +92,11 @@ template <class T>
 FATTN_INLINE void store_chunk(char* address, const Chunk<T>& chunk) {
   __builtin_assume(__isGlobal(address));
   *reinterpret_cast<Chunk<T>*>(address) = chunk;
+}
+
+template <class T>
+FATTN_INLINE T load_element(const char* address) {
+  return *reinterpret_cast<const T*>(address);
 }
 
 template <class T, bool KeepNan = true>
@@ -129,7 +140,7 @@ FATTN_INLINE Chunk<T> load_channels(const char* address, i64 stride, int count) 
     Chunk<T> chunk{};
     FATTN_UNROLL
     for (int i = 0; i < kChunk; ++i) {
-      chunk.insert(i, *reinterpret_cast<const T*>(address));
+      chunk.insert(i, load_element<T>(address));
       address += i + 1 < count ? stride : 0;
     }
     return chunk;

@@ -1,33 +1,63 @@
 #pragma once
 
-#include "kernels/arch/amd_tile.h"
+#include "kernels/arch/amd_blocks.h"
 
-// gfx906 and RDNA2 have no matrix unit. Each lane takes dot products of its row with 8 columns, which LDS
-// broadcasts to its half of the wave.
+// gfx906 and RDNA2 have no matrix unit. A lane takes the dot products of its 2 rows, which its quad spreads
+// at each step, with 4 columns, which LDS broadcasts.
+//
+// Decode would leave most rows of a tile empty, so the planner can ask for a narrow one. The wave then holds
+// several copies of it, and each sums one slice of the depths.
+
+namespace fattn {
+#ifdef FATTN_TILE_ROWS
+inline constexpr int kTileRows = FATTN_TILE_ROWS;
+#else
+inline constexpr int kTileRows = kLanes / 2;
+#endif
+}  // namespace fattn
+
+#include "kernels/arch/quad_tile.h"
 
 namespace fattn {
 
-inline constexpr int kTileColumns = 16;
-inline constexpr int kSlots = 8;
-using Tile = Vector<float, kSlots>;
-
-template <class T>
-using RowOperand = WholeOperand<T>;
-
-// Read as it is used: 8 columns at once would fill 64 registers.
-template <int Pitch>
-struct ColumnLines {
-  const u16* first;
-};
-
 struct Dot {
   static constexpr int kColumns = kTileColumns;
+  static constexpr int kPairs = kDepth * kTileRows / kLanes;  // of depths in a slice
+  using Pairs = Vector<u32, kPairs>;
 
-  FATTN_INLINE static constexpr int line_of(int column) { return column; }
+  FATTN_INLINE static int first_pair() { return static_cast<u32>(lane_index()) / (2 * kTileRows) * kPairs; }
 
-  template <class T, int Pitch>
-  FATTN_INLINE static ColumnLines<Pitch> read(const u16* first) {
-    return {first + lane_column() * Pitch};
+  struct Columns {
+    Pairs columns[4];
+  };
+
+  template <class T, class Lines>
+  FATTN_INLINE static Columns read(const u16* first) {
+    typedef Pairs Unaligned __attribute__((aligned(lesser(16, 4 * kPairs))));
+    first += Lines::start_of(lane_column()) + 2 * first_pair();
+    Columns loaded;
+    FATTN_UNROLL
+    for (int i = 0; i < 4; ++i)
+      loaded.columns[i] = *reinterpret_cast<const Unaligned*>(first + Lines::start_of(i / 2 * 8 + i % 2));
+    return loaded;
+  }
+};
+
+// Pair p of a row is in word 2 * (p / 4) + row of its quad's lane p % 4.
+template <class T>
+struct RowOperand {
+  Dot::Pairs rows[kLaneRows];
+
+  FATTN_INLINE static RowOperand of(const Chunk<T>& chunk) {
+    RowOperand operand;
+    FATTN_UNROLL
+    for (int i = 0; i < kLaneRows * Dot::kPairs; ++i) {
+      const int row = i % kLaneRows, pair = Dot::first_pair() + i / kLaneRows;
+      const u32 first = chunk.words[row], second = chunk.words[2 + row], word = pair < 4 ? first : second;
+      operand.rows[row][i / kLaneRows] = Dot::kPairs >= 4 ? from_quad_lane(word, i / kLaneRows % 4)
+                                                          : shuffle(word, (lane_index() & ~3) | (pair & 3));
+    }
+    return operand;
   }
 };
 
@@ -42,21 +72,16 @@ FATTN_INLINE float add_pair_product(float sum, u32 a, u32 b) {
   }
 }
 
-template <class T, int Pitch>
-FATTN_INLINE void multiply(Tile& tile, RowOperand<T> rows, ColumnLines<Pitch> columns) {
-  // Unpinned, a resident bf16 operand would be widened once, outside the loop, into twice the registers.
-  if constexpr (kSame<T, BFloat16>) pin(rows.words);
+template <class T>
+FATTN_INLINE void multiply(Tile& tile, const RowOperand<T>& rows, const Dot::Columns& columns) {
   FATTN_UNROLL
-  for (int slot = 0; slot < kSlots; ++slot) {
-    const auto column = WholeOperand<T>::read(columns.first + slot * Pitch);
-    float sum = tile[slot];
-    FATTN_UNROLL
-    for (int pair = 0; pair < kDepth / 2; ++pair)
-      sum = add_pair_product<T>(sum, rows.words[pair], column.words[pair]);
-    tile[slot] = sum;
+  for (int i = 0; i < Dot::kPairs * kSlots; ++i) {
+    const int pair = i / kSlots, slot = i % kSlots;
+    tile[slot] = add_pair_product<T>(tile[slot], rows.rows[slot_row(slot)][pair],
+                                     columns.columns[slot / 4 * 2 + slot % 2][pair]);
   }
   // Keeps the compiler from issuing the reads of every product before the first sum.
-  pin(tile);
+  for (float& sum : tile.slots) pin(sum);
 }
 
 template <class T, int Rows, int Width>

@@ -27,37 +27,20 @@ struct DualBlock : ColumnBlock<T, Rows, greater(Width, Part* Parts)> {
 
 #else
 
-// Two copies, which may be written at different times.
+// Two copies.
 template <class T, int Rows, int Width, int Part, int Parts>
 struct DualBlock {
   static constexpr int kRows = Rows, kWidth = greater(Width, Part* Parts);
-  static constexpr bool kTransposes = DepthBlock<T, Rows, Part>::kTransposes;
+  static constexpr bool kWantsPairs = DepthBlock<T, Rows, Part>::kWantsPairs;
 
-  struct : ColumnBlock<T, Rows, Width> {
-    template <int Count>
-    FATTN_INLINE void store(int row, int channel, const Chunk<T> (&chunks)[Count]) {
-      FATTN_UNROLL
-      for (int i = 0; i < Count; ++i) {
-        const Chunk<T> one[1] = {chunks[i]};
-        if (Part * Parts <= Width || channel < Width)
-          ColumnBlock<T, Rows, Width>::store(row + i, channel, one);
-      }
-    }
-  } straight;
-
-  struct : DepthBlock<T, Rows, Part> {
-    template <int Count>
-    FATTN_INLINE void store(int row, int channel, const Chunk<T> (&chunks)[Count]) {
-      if constexpr (Parts > 1) channel -= workgroup_y() * Part;
-      if (Parts == 1 || static_cast<u32>(channel) < Part)
-        DepthBlock<T, Rows, Part>::store(row, channel, chunks);
-    }
-  } turned;
+  ColumnBlock<T, Rows, Width> straight;
+  DepthBlock<T, Rows, Part> turned;
 
   template <int Count>
   FATTN_INLINE void store(int row, int channel, const Chunk<T> (&chunks)[Count]) {
-    straight.store(row, channel, chunks);
-    turned.store(row, channel, chunks);
+    if (Part * Parts <= Width || channel < Width) straight.store(row, channel, chunks);
+    if constexpr (Parts > 1) channel -= workgroup_y() * Part;
+    if (Parts == 1 || static_cast<u32>(channel) < Part) turned.store(row, channel, chunks);
   }
 
   FATTN_INLINE auto operand(int tile, int step) const { return straight.operand(tile, step); }

@@ -21,8 +21,8 @@
 //   ColumnBlock<T, Rows, Width> shared memory whose rows are columns and whose channels are depths
 //   DepthBlock<T, Rows, Width>  shared memory whose rows are depths and whose channels are columns
 //
-// Both blocks have store(row, channel, chunks) and operand(tile, step). kTransposes blocks want 2 or 4 rows a
-// store.
+// Both blocks have store(row, channel, chunks) and operand(tile, step). A store takes one row, or two for a
+// block with kWantsPairs.
 
 #include "kernels/arch/chunk.h"
 

@@ -18,13 +18,13 @@ struct Mfma {
   static constexpr int kColumns = kTileColumns;
 
   // The hardware deals its rows to the halves of the wave in fours; swapping bits 2 and 3 makes that eights.
-  FATTN_INLINE static constexpr int line_of(int column) {
-    return (column & ~12) | (column & 4) << 1 | (column & 8) >> 1;
+  FATTN_INLINE static int column_of(int hardware_row) {
+    return (hardware_row & ~12) | (hardware_row & 4) << 1 | (hardware_row & 8) >> 1;
   }
 
-  template <class T, int Pitch>
+  template <class T, class Lines>
   FATTN_INLINE static HalfOperand<T> read(const u16* first) {
-    return HalfOperand<T>::read(first + lane_row(0) * Pitch);
+    return HalfOperand<T>::read(first + Lines::start_of(column_of(lane_row(0))));
   }
 };
 
@@ -71,7 +71,7 @@ using ColumnBlock = StraightBlock<Mfma, T, Rows, Width>;
 template <class T, int Rows, int Width>
 struct DepthBlock {
   static constexpr int kRows = Rows, kWidth = Width;
-  static constexpr bool kTransposes = false;
+  static constexpr bool kWantsPairs = false;
   alignas(16) u16 rows[Rows][Width | 32];
 
   FATTN_INLINE void store(int row, int channel, const Chunk<T> (&chunk)[1]) {
@@ -82,7 +82,7 @@ struct DepthBlock {
     using Quad = __attribute__((address_space(3))) Vector<short, 4>;
     const int lane = lane_index();
     const int row = step * kDepth + lane_column() + (lane >> 2 & 3);
-    const int channel = tile * kTileColumns + Mfma::line_of((lane & 16) | (lane & 3) << 2);
+    const int channel = tile * kTileColumns + Mfma::column_of((lane & 16) | (lane & 3) << 2);
     const auto first = __builtin_amdgcn_ds_read_tr16_b64_v4i16((Quad*)&rows[row][channel]);
     const auto second = __builtin_amdgcn_ds_read_tr16_b64_v4i16((Quad*)&rows[row + 4][channel]);
     return {bit_cast<Vector<u32, 4>>(__builtin_shufflevector(first, second, 0, 1, 2, 3, 4, 5, 6, 7))};

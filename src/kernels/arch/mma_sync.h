@@ -2,57 +2,17 @@
 
 #include "kernels/arch/chunk.h"
 
-// sm_80 and newer: a tile is two m16n8k16 products. Four lanes share rows r and r + 8, and each holds two
-// neighbouring columns of every 8. Word w of 8 packed slots is in row r + 8 * (w % 2), columns from 8 * (w /
-// 2).
+// sm_80 and newer: a tile is two m16n8k16 products.
+
+namespace fattn {
+inline constexpr int kTileRows = 16;
+}
+
+#include "kernels/arch/quad_tile.h"
 
 namespace fattn {
 
-inline constexpr int kTileRows = 16;
-inline constexpr int kTileColumns = 16;
-inline constexpr int kSlots = 8;
-inline constexpr int kLaneRows = 2;
-inline constexpr int kSlotRun = 2;
 inline constexpr bool kHasAsyncCopy = true;
-
-struct Tile {
-  float slots[kSlots];
-  FATTN_INLINE float& operator[](int slot) { return slots[slot]; }
-  FATTN_INLINE float operator[](int slot) const { return slots[slot]; }
-};
-
-FATTN_INLINE constexpr int slot_row(int slot) { return slot / 2 % 2; }
-FATTN_INLINE constexpr int slot_column(int slot) { return slot / 4 * 8 + slot % 2; }
-FATTN_INLINE int lane_row(int i) { return (lane_index() >> 2) + 8 * i; }
-FATTN_INLINE int lane_column() { return 2 * (lane_index() & 3); }
-FATTN_INLINE int chunk_row() { return lane_row(lane_index() & 1); }
-FATTN_INLINE int chunk_column() { return 4 * (lane_index() & 2); }
-
-template <class Combine>
-FATTN_INLINE float across_row(float x, Combine combine) {
-  return reduce_lanes<4>(x, combine);
-}
-
-namespace detail {
-// Transposes a 2x2 block of words held by two lanes.
-template <int Mask>
-FATTN_INLINE void trade(u32& first, u32& second) {
-  const bool upper = (lane_index() & Mask) != 0;
-  const u32 received = shuffle_xor<Mask>(upper ? first : second);
-  first = upper ? received : first;
-  second = upper ? second : received;
-}
-}  // namespace detail
-
-// A 4x4 transpose of words among the four lanes of a row.
-template <class T>
-FATTN_INLINE Chunk<T> swap_chunk(Chunk<T> chunk) {
-  detail::trade<1>(chunk.words[0], chunk.words[1]);
-  detail::trade<1>(chunk.words[2], chunk.words[3]);
-  detail::trade<2>(chunk.words[0], chunk.words[2]);
-  detail::trade<2>(chunk.words[1], chunk.words[3]);
-  return chunk;
-}
 
 template <class T>
 struct RowOperand {
@@ -89,7 +49,7 @@ FATTN_INLINE void multiply(Tile& tile, const RowOperand<T>& rows, const ColumnOp
 template <class T, int Rows, int Width, bool RowsAreDepths>
 struct PaddedBlock {
   static constexpr int kRows = Rows, kWidth = Width;
-  static constexpr bool kTransposes = false;
+  static constexpr bool kWantsPairs = false;
   alignas(16) u16 rows[Rows][Width + 8];
 
   FATTN_INLINE void store(int row, int channel, const Chunk<T> (&chunk)[1]) {

@@ -58,6 +58,17 @@ FATTN_INLINE To bit_cast(const From& from) {
   return to;
 }
 
+// Reads memory that the kernel never writes. Where all lanes share the address, AMD then uses its scalar
+// unit.
+template <class T>
+FATTN_INLINE T read_constant(const void* address) {
+#ifdef FATTN_AMD
+  return *(const __attribute__((address_space(4))) T*)address;
+#else
+  return *static_cast<const T*>(address);
+#endif
+}
+
 template <class T>
 FATTN_INLINE constexpr T lesser(T a, T b) {
   return b < a ? b : a;

@@ -36,10 +36,10 @@ FATTN_INLINE int uniform(int x) { return __builtin_amdgcn_readfirstlane(x); }
 __attribute__((device)) void wait_for_lds(u16 pending) __asm("llvm.amdgcn.s.wait.dscnt");
 #endif
 
-// Orders shared and global memory among the threads of the workgroup. At the head of a loop, LLVM can drop
-// the fence's wait for LDS writes that arrive by the back edge; it keeps an explicit one.
+// Orders shared memory among the threads of the workgroup. A fence would make RDNA wait for its global loads
+// too, and at the head of a loop LLVM can drop a fence's wait for LDS writes that arrive by the back edge.
 FATTN_INLINE void barrier() {
-  __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
+  asm volatile("" ::: "memory");
 #if defined(__GFX12__)
   wait_for_lds(0);
 #elif defined(__GFX11__)
@@ -48,7 +48,7 @@ FATTN_INLINE void barrier() {
   __builtin_amdgcn_s_waitcnt(0xc07f);
 #endif
   __builtin_amdgcn_s_barrier();
-  __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+  asm volatile("" ::: "memory");
 }
 
 FATTN_INLINE u64 ballot(bool x) {
@@ -66,8 +66,25 @@ FATTN_INLINE T shuffle(T x, int lane) {
   return bit_cast<T>(__builtin_amdgcn_ds_bpermute(lane * 4, bit_cast<int>(x)));
 }
 
+// A move within 16 lanes, which unlike a shuffle does not go through LDS.
+template <int Control, class T>
+FATTN_INLINE T move_in_row(T x) {
+  return bit_cast<T>(__builtin_amdgcn_mov_dpp(bit_cast<int>(x), Control, 0xf, 0xf, true));
+}
+
+// `lane` must fold to a constant.
+FATTN_INLINE u32 from_quad_lane(u32 x, int lane) {
+  return lane == 0   ? move_in_row<0x00>(x)
+         : lane == 1 ? move_in_row<0x55>(x)
+         : lane == 2 ? move_in_row<0xaa>(x)
+                     : move_in_row<0xff>(x);
+}
+
 template <int Mask, class T>
 FATTN_INLINE T shuffle_xor(T x) {
+  if constexpr (Mask == 1) return move_in_row<0xb1>(x);   // quad_perm:[1,0,3,2]
+  if constexpr (Mask == 2) return move_in_row<0x4e>(x);   // quad_perm:[2,3,0,1]
+  if constexpr (Mask == 8) return move_in_row<0x128>(x);  // row_ror:8
 #ifndef __GFX9__
   if constexpr (Mask == 16) {
     const u32 bits = bit_cast<u32>(x);
@@ -85,11 +102,20 @@ FATTN_INLINE void pin(T& x) {
   asm volatile("" : "+v"(x));
 }
 
+// The kernel's argument, read again. What is used of it is loaded here at once, where otherwise all of it is
+// loaded on entry, spilled, and waited for piece by piece.
+template <class Params>
+FATTN_INLINE Params afresh(const Params&) {
+  auto* argument = __builtin_amdgcn_kernarg_segment_ptr();
+  asm volatile("" : "+s"(argument));
+  return *(const Params*)argument;
+}
+
 // LLVM may put a WMMA off until its result is used, past branches and barriers, and hold its operands until
 // then.
 template <class Sums>
 FATTN_INLINE void keep_product_here([[maybe_unused]] Sums& sums) {
-#ifndef __GFX9__
+#if defined(__GFX11__) || defined(__GFX12__)
   pin(sums);
 #endif
 }
@@ -99,6 +125,7 @@ FATTN_INLINE void keep_order() { __builtin_amdgcn_sched_barrier(0); }
 
 // The wave issues before the others of its SIMD.
 FATTN_INLINE void go_first() { __builtin_amdgcn_s_setprio(1); }
+FATTN_INLINE void go_last() { __builtin_amdgcn_s_setprio(0); }
 
 // Only vector, scalar and transcendental arithmetic may cross this point.
 FATTN_INLINE void keep_reads_and_products_in_order() { __builtin_amdgcn_sched_barrier(0x406); }
@@ -152,9 +179,15 @@ FATTN_INLINE void pin(float& x) { asm volatile("" : "+f"(x)::"memory"); }
 FATTN_INLINE void pin(u32& x) { asm volatile("" : "+r"(x)::"memory"); }
 FATTN_INLINE void pin(int& x) { asm volatile("" : "+r"(x)::"memory"); }
 
+template <class Params>
+FATTN_INLINE const Params& afresh(const Params& argument) {
+  return argument;
+}
+
 template <class Sums>
 FATTN_INLINE void keep_product_here(Sums&) {}
 FATTN_INLINE void keep_order() {}
+
 FATTN_INLINE void keep_reads_and_products_in_order() {}
 FATTN_INLINE void raise_atomically(u32& largest, u32 x) { atomicMax(&largest, x); }
 
@@ -204,13 +237,23 @@ struct Max {
   FATTN_INLINE float operator()(float a, float b) const { return max_number(a, b); }
 };
 
-// Combines each aligned group of `Width` lanes; all of them get the result.
-template <int Width = kLanes, class T, class Combine>
+// Combines every `Stride`th lane of each aligned group of `Width`; all of them get the result.
+template <int Width = kLanes, int Stride = 1, class T, class Combine>
 FATTN_INLINE T reduce_lanes(T x, Combine combine) {
-  if constexpr (Width == 1) {
+  if constexpr (Width == Stride) {
     return x;
   } else {
-    return reduce_lanes<Width / 2>(combine(x, shuffle_xor<Width / 2>(x)), combine);
+    return reduce_lanes<Width / 2, Stride>(combine(x, shuffle_xor<Width / 2>(x)), combine);
+  }
+}
+
+// The same for several values, and a `width` that is a power of two known only at run time.
+template <int Mask = 1, int N, class Combine>
+FATTN_INLINE void reduce_some_lanes(float (&values)[N], int width, Combine combine) {
+  if constexpr (Mask < kLanes) {
+    if (Mask >= width) return;
+    for (float& x : values) x = combine(x, shuffle_xor<Mask>(x));
+    reduce_some_lanes<2 * Mask>(values, width, combine);
   }
 }
 

@@ -12,13 +12,29 @@ using Tile = Vector<float, kSlots>;
 
 #ifdef __GFX11__
 
+// Both halves of the wave hold all 16 depths.
 template <class T>
-using RowOperand = WholeOperand<T>;
+struct RowOperand {
+  Vector<u32, 8> words;
+
+  FATTN_INLINE static RowOperand of(const Chunk<T>& chunk) {
+    RowOperand operand;
+    FATTN_UNROLL
+    for (int i = 0; i < 4; ++i) {
+      const u32 own = chunk.words[i], other = shuffle_xor<kTileRows>(own);
+      operand.words[i] = wave_half() == 0 ? own : other;
+      operand.words[i + 4] = wave_half() == 0 ? other : own;
+    }
+    return operand;
+  }
+  FATTN_INLINE static RowOperand read(const u16* depths) {
+    const auto* parts = reinterpret_cast<const Vector<u32, 4>*>(depths);
+    return {__builtin_shufflevector(parts[0], parts[1], 0, 1, 2, 3, 4, 5, 6, 7)};
+  }
+};
 
 // The hardware gives its even rows to the first half of the wave and its odd rows to the second.
-FATTN_INLINE constexpr int wmma_row(int column) {
-  return (column & ~15) | (column & 7) << 1 | (column & 8) >> 3;
-}
+FATTN_INLINE int column_of(int hardware_row) { return hardware_row >> 1 | (hardware_row & 1) << 3; }
 
 template <class T>
 FATTN_INLINE void multiply(Tile& tile, const RowOperand<T>& rows, const RowOperand<T>& columns) {
@@ -36,7 +52,7 @@ FATTN_INLINE void multiply(Tile& tile, const RowOperand<T>& rows, const RowOpera
 template <class T>
 using RowOperand = HalfOperand<T>;
 
-FATTN_INLINE constexpr int wmma_row(int column) { return column; }
+FATTN_INLINE int column_of(int hardware_row) { return hardware_row; }
 
 template <class T>
 FATTN_INLINE void multiply(Tile& tile, const RowOperand<T>& rows, const RowOperand<T>& columns) {
@@ -54,11 +70,9 @@ FATTN_INLINE void multiply(Tile& tile, const RowOperand<T>& rows, const RowOpera
 struct Wmma {
   static constexpr int kColumns = kTileColumns;
 
-  FATTN_INLINE static constexpr int line_of(int column) { return wmma_row(column); }
-
-  template <class T, int Pitch>
+  template <class T, class Lines>
   FATTN_INLINE static RowOperand<T> read(const u16* first) {
-    return RowOperand<T>::read(first + lane_row(0) * Pitch);
+    return RowOperand<T>::read(first + Lines::start_of(column_of(lane_row(0))));
   }
 };
 

@@ -31,7 +31,8 @@ FATTN_INLINE void store_rows(const ResultRows& to, const Tile (&strip)[N], const
     return GlobalRow{to.out.address(to.batch, to.start + at.query, at.head, channels.begin),
                      to.out.strides[kChannelAxis], at.query < to.queries ? channels.size() : 0};
   };
-  if constexpr (sizeof(T) == 2) store_strip<T, Aligned>(strip, place(work.row(tiling, first_row + chunk_row())));
+  if constexpr (sizeof(T) == 2)
+    store_strip<T, Aligned>(strip, place(work.row(tiling, first_row + chunk_row())));
   if (sizeof(T) == 2 && !to.lse) return;
   for_each_row([&](int row) FATTN_LAMBDA {
     const QueryRow at = work.row(tiling, first_row + lane_row(row));

@@ -4,23 +4,21 @@
 
 namespace fattn {
 
-// Joins the parts that the split kernel left. A thread has one chunk of one row, and every part_lanes-th
-// part. The grid is (threads of a sequence, sequence), with sequences going on along z.
+// Joins the parts that the split kernel left. The grid is (threads of a sequence, sequence), with sequences
+// going on along z.
 template <class Config>
 struct JoinParts {
   using Params = ForwardParams;
 
   // A weighted sum of outputs, with the weights taken beside `largest`.
   struct Sum {
-    float largest, weight;
-    float out[kChunk];
+    float largest;
+    float sums[kChunk + 1];  // the channels, then the weights
 
     FATTN_INLINE void rebase(float raised) {
       const float factor = part_weight(largest, raised);
       largest = raised;
-      weight *= factor;
-      FATTN_UNROLL
-      for (int i = 0; i < kChunk; ++i) out[i] *= factor;
+      for (float& sum : sums) sum *= factor;
     }
 
     template <int N>
@@ -32,24 +30,17 @@ struct JoinParts {
       FATTN_UNROLL
       for (int part = 0; part < N; ++part) {
         const float factor = part_weight(lse[part], largest);
-        weight += factor;
+        sums[kChunk] += factor;
         FATTN_UNROLL
-        for (int i = 0; i < kChunk; ++i) out[i] = multiply_add(parts[part][i], factor, out[i]);
+        for (int i = 0; i < kChunk; ++i) sums[i] = multiply_add(parts[part][i], factor, sums[i]);
       }
     }
 
     FATTN_INLINE void add_lanes(int lanes) {
-      float raised = largest;
-      FATTN_KEEP_LOOP
-      for (int mask = 1; mask < lanes; mask *= 2)
-        raised = max_number(raised, shuffle(raised, lane_index() ^ mask));
-      rebase(raised);
-      FATTN_KEEP_LOOP
-      for (int mask = 1; mask < lanes; mask *= 2) {
-        weight += shuffle(weight, lane_index() ^ mask);
-        FATTN_UNROLL
-        for (int i = 0; i < kChunk; ++i) out[i] += shuffle(out[i], lane_index() ^ mask);
-      }
+      float raised[] = {largest};
+      reduce_some_lanes(raised, lanes, Max{});
+      rebase(raised[0]);
+      reduce_some_lanes(sums, lanes, Add{});
     }
   };
 
@@ -57,14 +48,16 @@ struct JoinParts {
     constexpr int kInFlight = 4;
     const AttentionParams& p = params.attention;
     const SplitLayout& split = params.split;
+    const JoinLayout& join = params.join;
+
     const int sequence = workgroup_z() * kGridHeight + workgroup_y();
     const Sequence s = read_sequence(p, lesser(sequence, p.sequences - 1));
 
-    const u32 lanes = params.part_lanes, chunks = divide_up(p.value_dim, kChunk);
+    const u32 lanes = 1 << join.lane_bits;
     const u32 thread = workgroup_x() * Config::kThreads + thread_index();
-    const u32 row = thread / lanes / chunks;
-    const int channel = thread / lanes % chunks * kChunk;
-    const QueryRow at{static_cast<int>(row / p.heads), static_cast<int>(row % p.heads)};
+    const int row = join.chunks.quotient(thread >> join.lane_bits);
+    const int channel = join.chunks.remainder(thread >> join.lane_bits) * kChunk;
+    const QueryRow at{join.heads.quotient(row), join.heads.remainder(row)};
     const bool has_row = at.query < lesser(s.query_slot.rows, params.tiling.short_queries);
 
     const int first_part = thread % lanes, out_row = s.query_slot.start + at.query;
@@ -79,7 +72,7 @@ struct JoinParts {
     if (list.count == 1) return;
     const int parts = has_row ? list.count : 0;
 
-    Sum sum{-infinity(), 0, {}};
+    Sum sum{-infinity(), {}};
     FATTN_KEEP_LOOP
     for (int first = first_part; first < parts; first += kInFlight * lanes) {
       float lse[kInFlight];
@@ -97,11 +90,12 @@ struct JoinParts {
     sum.add_lanes(lanes);
     if (parts == 0 || first_part != 0) return;
 
-    const Normalizer normalizer = finish_row(p, s, at, Normalizer::of(sum.weight, sum.largest));
+    const Normalizer normalizer = finish_row(p, s, at, Normalizer::of(sum.sums[kChunk], sum.largest));
+    float values[kChunk];
     FATTN_UNROLL
-    for (int i = 0; i < kChunk; ++i) sum.out[i] *= normalizer.factor;
+    for (int i = 0; i < kChunk; ++i) values[i] = sum.sums[i] * normalizer.factor;
     store_channels<Config::kAligned>(out, p.out.strides[kChannelAxis], p.value_dim - channel,
-                                     to_chunk<typename Config::Output>(sum.out));
+                                     to_chunk<typename Config::Output>(values));
     if (p.lse && channel == 0) p.lse.at<float>(sequence, out_row, at.head) = normalizer.lse;
   }
 };

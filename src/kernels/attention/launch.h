@@ -44,11 +44,17 @@ struct SplitLayout {
   }
 };
 
+// A thread of the join kernel has one chunk of one row. 2^lane_bits neighbouring lanes share its parts.
+struct JoinLayout {
+  int lane_bits;
+  Divisor chunks, heads;
+};
+
 struct ForwardParams {
   AttentionParams attention;
   Tiling tiling;
   SplitLayout split;
-  int part_lanes;  // a power of two: how many lanes share the parts of one chunk when they are joined
+  JoinLayout join;
 };
 
 struct alignas(64) TensorMap {
@@ -62,7 +68,7 @@ struct HopperForwardParams {
   Tiling tiling;
   int workgroups;
   int item_units;  // an item of `tiling` stands for this many neighbouring units, found at the cost of one
-  int* tickets;  // zeroed counter for items past the first round; null deals them out in turn
+  int* tickets;    // zeroed counter for items past the first round; null deals them out in turn
 };
 
 }  // namespace fattn

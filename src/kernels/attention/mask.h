@@ -82,10 +82,11 @@ FATTN_INLINE bool pages_valid(const AttentionParams& p, const Sequence& s, Range
   FATTN_KEEP_LOOP
   for (int entry = size.quotient(s.key_start + keys.begin) + thread; entry <= last;
        entry += kInFlight * threads) {
+    u32 largest = 0;
     FATTN_UNROLL
-    for (int i = 0; i < kInFlight; ++i) {
-      valid &= is_page(p.cache, p.cache.page_table.at<int>(s.key_batch, lesser(entry + i * threads, last)));
-    }
+    for (int i = 0; i < kInFlight; ++i)
+      largest = greater(largest, p.cache.page_table.at<u32>(s.key_batch, lesser(entry + i * threads, last)));
+    valid &= is_page(p.cache, largest);
   }
   return valid;
 }

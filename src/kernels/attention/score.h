@@ -18,7 +18,7 @@ FATTN_INLINE float accurate_tanh(float x) {
 }
 
 FATTN_INLINE float read_descale(const View<2>& descale, int sequence, int kv_head) {
-  return descale ? descale.at<float>(sequence, kv_head) : 1.0f;
+  return descale ? descale.read<float>(sequence, kv_head) : 1.0f;
 }
 
 FATTN_INLINE float alibi_addend(float slope, int position, int key) {
@@ -50,15 +50,17 @@ struct QueryAddend {
 
   // `dense` promises that neighbouring keys are neighbours in memory, so that offsets can be constants.
   template <class Bias>
-FATTN_INLINE float read_bias(const AttentionParams& p, i64 key, bool dense = false) const {
-    return bias_addend(*reinterpret_cast<const Bias*>(bias + (dense ? sizeof(Bias) : p.bias.strides[3]) * key));
+  FATTN_INLINE float read_bias(const AttentionParams& p, i64 key, bool dense = false) const {
+    return bias_addend(
+        *reinterpret_cast<const Bias*>(bias + (dense ? sizeof(Bias) : p.bias.strides[3]) * key));
   }
 
   FATTN_INLINE bool mask_shows(const AttentionParams& p, i64 key, bool dense = false) const {
     return mask[(dense ? 1 : p.mask.strides[3]) * key] != 0;
   }
 
-  FATTN_INLINE bool segment_shows(const AttentionParams& p, const Sequence& s, i64 key, bool dense = false) const {
+  FATTN_INLINE bool segment_shows(const AttentionParams& p, const Sequence& s, i64 key,
+                                  bool dense = false) const {
     const char* first = p.key_segments.address(s.index, s.segment_start);
     return *reinterpret_cast<const int*>(first + (dense ? 4 : p.key_segments.strides[1]) * key) == segment;
   }

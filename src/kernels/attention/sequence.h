@@ -14,8 +14,8 @@ struct Slot {
 
 FATTN_INLINE Slot read_slot(const SequenceLayout& layout, int index) {
   if (!layout.starts) return {0, layout.rows};
-  const int start = clamp(layout.starts.at<int>(index), 0, layout.rows);
-  return {start, clamp(layout.starts.at<int>(index + 1), start, layout.rows) - start};
+  const int start = clamp(layout.starts.read<int>(index), 0, layout.rows);
+  return {start, clamp(layout.starts.read<int>(index + 1), start, layout.rows) - start};
 }
 
 struct Sequence {
@@ -39,21 +39,23 @@ FATTN_INLINE Sequence read_sequence(const AttentionParams& p, int index) {
   Sequence s{};
   s.index = index;
   s.query_slot = read_slot(p.queries, index);
-  
+
   const Slot key_slot = read_slot(p.keys, index);
 
-  const int queries = p.queries.used ? p.queries.used.at<int>(index) : s.query_slot.rows;
-  const int stored = p.keys.used ? p.keys.used.at<int>(index) : key_slot.rows;
+  const int queries = p.queries.used ? p.queries.used.read<int>(index) : s.query_slot.rows;
+  const int stored = p.keys.used ? p.keys.used.read<int>(index) : key_slot.rows;
   int leftpad = 0, batch = index;
   s.valid = true;
   if (cache.edits) {
     s.appended = read_slot(cache.appended, index);
-    if (cache.leftpad) leftpad = cache.leftpad.at<int>(index);
-    if (cache.batch_index) batch = cache.batch_index.at<int>(index);
-    s.rotary_base = cache.rotary_offsets ? cache.rotary_offsets.at<int>(index) : stored;
-    const int turned = greater(s.appended.rows, cache.rotary_queries_advance ? queries : clamp(queries, 0, 1));
-    s.valid = leftpad >= 0 && batch >= 0 && batch < cache.batch_rows &&
-              (cache.rotary_pairs == 0 || (s.rotary_base >= 0 && s.rotary_base <= cache.rotary_positions - turned));
+    if (cache.leftpad) leftpad = cache.leftpad.read<int>(index);
+    if (cache.batch_index) batch = cache.batch_index.read<int>(index);
+    s.rotary_base = cache.rotary_offsets ? cache.rotary_offsets.read<int>(index) : stored;
+    const int turned =
+        greater(s.appended.rows, cache.rotary_queries_advance ? queries : clamp(queries, 0, 1));
+    s.valid =
+        leftpad >= 0 && batch >= 0 && batch < cache.batch_rows &&
+        (cache.rotary_pairs == 0 || (s.rotary_base >= 0 && s.rotary_base <= cache.rotary_positions - turned));
   }
   s.valid = s.valid && queries >= 0 && queries <= lesser(s.query_slot.rows, p.queries.max_length) &&
             leftpad <= stored && stored <= key_slot.rows - s.appended.rows &&

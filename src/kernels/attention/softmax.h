@@ -5,7 +5,7 @@
 
 namespace fattn {
 
-// The running softmax of one tile of rows. A weight is exp2(score * gain - shift), one FMA and one
+// The running softmax of one tile of rows. A weight is exp2(score * gain + shift), one FMA and one
 // exponential. The shift follows the largest score only once that has grown by kLag, so most blocks rescale
 // nothing and need no exchange between lanes. Scores times `unit`, which is positive, are in natural-log
 // units.
@@ -20,34 +20,37 @@ class Softmax {
     });
   }
 
-  // True if the shifts moved: what has been summed with the old weights must then be multiplied by `factors`.
-  template <int N>
-  FATTN_INLINE bool follow(const Tile (&scores)[N], float unit, PerRow<float>& factors) {
+  // If shifts move that have been used, calls rescale(factors) for what has been summed with the old weights.
+  template <int N, class Rescale>
+  FATTN_INLINE void follow(const Tile (&scores)[N], float unit, Rescale rescale) {
     PerRow<float> largest = largest_;
     for_each_element(scores,
                      [&](float x, int row, int) FATTN_LAMBDA { largest[row] = max_number(largest[row], x); });
     bool outgrown = false;
     for_each_row([&](int row)
                      FATTN_LAMBDA { outgrown |= (largest[row] - largest_[row]) * gain_[row] > kLag; });
-    if (__builtin_expect(!any_lane(outgrown), 1)) return false;
+    if (__builtin_expect(!any_lane(outgrown), 1)) return;
 
+    PerRow<float> factors;
+    bool used = false;
     for_each_row([&](int row) FATTN_LAMBDA {
       const float before = largest_[row], excess_before = excess(row);
       largest_[row] = across_row(largest[row], Max{});
       const float anchor = largest_[row] == -infinity() ? 0 : largest_[row];
       gain_[row] = min_number(unit * kLog2E, fast_reciprocal(magnitude(anchor) * (1 / kLargestShift)));
-      shift_[row] = multiply_add(anchor, gain_[row], -kBoost);
+      shift_[row] = multiply_add(-anchor, gain_[row], kBoost);
       const float exponent = multiply_add(before - anchor, gain_[row], excess(row) - excess_before);
       factors[row] = before == -infinity() ? 0 : fast_exp2(exponent);
       sum_[row] *= factors[row];
+      used |= before != -infinity();
     });
-    return true;
+    if (any_lane(used)) rescale(factors);
   }
 
   template <int N>
   FATTN_INLINE void exponentiate(Tile (&scores)[N]) {
     map_elements(scores, [&](float x, int row, int) FATTN_LAMBDA {
-      const float weight = fast_exp2(multiply_add(x, gain_[row], -shift_[row]));
+      const float weight = fast_exp2(multiply_add(x, gain_[row], shift_[row]));
       sum_[row] += weight;
       return weight;
     });
@@ -73,7 +76,7 @@ class Softmax {
   static constexpr float kLargestShift = 1 << 22;
 
   // The exponent of the largest score: kBoost and the rounding of the shift.
-  FATTN_INLINE float excess(int row) const { return multiply_add(largest_[row], gain_[row], -shift_[row]); }
+  FATTN_INLINE float excess(int row) const { return multiply_add(largest_[row], gain_[row], shift_[row]); }
 
   PerRow<float> largest_, gain_, shift_;
   PerRow<float> sum_;  // of this lane's weights

@@ -18,7 +18,7 @@ class KeyShare {
     int part;
   };
 
-  FATTN_INLINE KeyShare(const ForwardParams& params, int worker) : params_(params), worker_(worker) {
+  FATTN_INLINE KeyShare(const ForwardParams& params, int worker) : worker_(worker) {
     const SplitLayout& split = params.split;
     if (split.splits > 0) {
       next_ = static_cast<u32>(worker) / split.splits;
@@ -33,7 +33,7 @@ class KeyShare {
       int cost = 0;
       for (int i = lane_index() * run; i < lesser(count, (lane_index() + 1) * run); ++i) {
         const Sequence s = read_sequence(params.attention, first + i);
-        cost += cost_of(s, block_count(needed_keys(params.attention.shape, s)));
+        cost += cost_of(params, s, block_count(needed_keys(params.attention.shape, s)));
       }
       const int through = running_sum(cost);
       if (share_ == 0) {
@@ -50,24 +50,26 @@ class KeyShare {
     end_ = worker * share_ < end_ ? lesser(end_, (worker + 1) * share_) : 0;
   }
 
-  FATTN_INLINE bool next(Piece& piece) {
-    const int splits = params_.split.splits;
-    while (offset_ < end_) {
-      piece.sequence = read_sequence(params_.attention, next_++);
-      const Range keys = needed_keys(params_.attention.shape, piece.sequence);
+  FATTN_INLINE bool done() const { return offset_ >= end_; }
+
+  FATTN_INLINE bool next(const ForwardParams& params, Piece& piece) {
+    const int splits = params.split.splits;
+    while (!done()) {
+      piece.sequence = read_sequence(params.attention, next_++);
+      const Range keys = needed_keys(params.attention.shape, piece.sequence);
       const int blocks = block_count(keys);
       const u32 start = offset_;
       int first_worker = 0;
       if (splits > 0) {
-        share_ = greater<int>(params_.split.least_share, divide_up<u32>(blocks, splits));
+        share_ = greater<int>(params.split.least_share, divide_up<u32>(blocks, splits));
         first_worker = piece.sequence.index * splits;
         end_ = 0;
       }
-      offset_ += cost_of(piece.sequence, blocks);
+      offset_ += cost_of(params, piece.sequence, blocks);
       const int first = start / share_, last = (start + blocks - 1) / share_;
       piece.list = {first_worker + first, last - first + 1};
       piece.part = worker_ - piece.list.first_worker;
-      if (!is_short(params_.tiling, piece.sequence) || piece.part >= piece.list.count) continue;
+      if (!is_short(params.tiling, piece.sequence) || piece.part >= piece.list.count) continue;
       const int first_block = (first + piece.part) * share_ - static_cast<int>(start);
       piece.keys = clipped(keys.begin + greater(first_block, 0) * BlockKeys,
                            keys.begin + lesser(first_block + share_, blocks) * BlockKeys, keys);
@@ -83,11 +85,10 @@ class KeyShare {
     return greater<int>(1, divide_up<u32>(keys.size(), BlockKeys));
   }
 
-  FATTN_INLINE int cost_of(const Sequence& s, int blocks) const {
-    return is_short(params_.tiling, s) ? blocks + kSequenceCost : 0;
+  FATTN_INLINE static int cost_of(const ForwardParams& params, const Sequence& s, int blocks) {
+    return is_short(params.tiling, s) ? blocks + kSequenceCost : 0;
   }
 
-  const ForwardParams& params_;
   int worker_;
   int share_ = 0;   // blocks a worker
   int next_ = 0;    // sequence
@@ -100,22 +101,24 @@ template <class Config, int TileRows>
 class SplitWorker {
  public:
   FATTN_INLINE explicit SplitWorker(const ForwardParams& params)
-      : params_(params),
-        item_(params.split.worker_items.remainder(item_index())),
+      : item_(params.split.worker_items.remainder(item_index())),
         share_(params, params.split.worker_items.quotient(item_index())) {}
 
-  FATTN_INLINE bool next(Work& work) {
-    const AttentionParams& p = params_.attention;
-    const Tiling& tiling = params_.tiling;
-    for (typename KeyShare<Config::kKeys>::Piece piece; share_.next(piece);) {
+  FATTN_INLINE bool done() const { return share_.done(); }
+
+  FATTN_INLINE bool next(const ForwardParams& params, Work& work) {
+    const AttentionParams& p = params.attention;
+    const Tiling& tiling = params.tiling;
+    for (typename KeyShare<Config::kKeys>::Piece piece; share_.next(params, piece);) {
       work = Work::of(p, tiling, piece.sequence, tiling.units.remainder(item_),
                       tiling.units.quotient(item_) * TileRows);
       work.keys = piece.keys;
-      if (piece.list.count > 1) work.part_slot = params_.split.slot(piece.list, piece.part);
+      if (piece.list.count > 1) work.part_slot = params.split.slot(piece.list, piece.part);
       if (piece.part == 0 && work.first_row == 0 && workgroup_y() == 0) {
-        if (item_ == 0 && thread_index() == 0 && params_.split.lists)
-          params_.split.lists[piece.sequence.index] = piece.list;
-        if (__builtin_expect(piece.sequence.query_slot.rows > tiling.short_queries, 0)) store_unused_rows<Config>(p, tiling, work);
+        if (item_ == 0 && thread_index() == 0 && params.split.lists)
+          params.split.lists[piece.sequence.index] = piece.list;
+        if (__builtin_expect(piece.sequence.query_slot.rows > tiling.short_queries, 0))
+          store_unused_rows<Config>(afresh(params).attention, tiling, work);
       }
       if (work.row(tiling, 0).query < piece.sequence.query_slot.rows) return true;
     }
@@ -123,7 +126,6 @@ class SplitWorker {
   }
 
  private:
-  const ForwardParams& params_;
   int item_;
   KeyShare<Config::kKeys> share_;
 };

@@ -22,7 +22,10 @@ struct SweepTensor {
   const HeadView& view;
   int sequence, start, length, head, channels;
 
-  FATTN_INLINE char* row(int index) const { return view.address(sequence, start + index, head); }
+  FATTN_INLINE char* row(u32 index) const {
+    return view.address(sequence, start) + index * view.strides[kRowAxis] +
+           static_cast<u32>(head) * view.strides[kHeadAxis];
+  }
 };
 
 // Every gradient kernel holds a tile of rows and sweeps blocks of columns past it. With Config::kKeyRows the
@@ -95,7 +98,7 @@ struct Sweep {
   }
 
   // The place of a query in the arrays of GradientWorkspace.
-  FATTN_INLINE i64 padded(int query_head, int query) const {
+  FATTN_INLINE i64 padded(u32 query_head, u32 query) const {
     return query_head * g.workspace.padded_rows + first_padded + query;
   }
 

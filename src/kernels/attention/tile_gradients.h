@@ -20,6 +20,8 @@ class TileGradients {
   static constexpr bool kKeyRows = Config::kKeyRows;
   static constexpr int kTiles = Config::kColumns / kTileColumns;
   using Strip = Tile[kTiles];
+  // Differentiating only adds to the second product, and so may come before it.
+  static constexpr bool kShiftsPulls = !Config::kDropout && !Config::kRescales;
 
   struct Block {
     const Sweep<Config>& sweep;

@@ -41,7 +41,8 @@ class TileScores {
         if (any_lane(addend(0, 0) != -infinity())) return;
         bool shown = false;
         const Tile positions[N] = {};
-        for_each_element(positions, [&](float, int row, int column) FATTN_LAMBDA { shown |= addend(row, column) != -infinity(); });
+        for_each_element(positions, [&](float, int row, int column)
+                                        FATTN_LAMBDA { shown |= addend(row, column) != -infinity(); });
         hidden = !any_lane(shown);
       });
     }
@@ -61,11 +62,13 @@ class TileScores {
     });
     if constexpr (kReadsTensors) {
       with_addends<N>(p, work, first_key, [&](auto addend) FATTN_LAMBDA {
-        map_elements(strip, [&](float x, int row, int column) FATTN_LAMBDA { return add_to_score(x, addend(row, column)); });
+        map_elements(strip, [&](float x, int row, int column)
+                                FATTN_LAMBDA { return add_to_score(x, addend(row, column)); });
       });
     }
     if (__builtin_expect(first_key < interior.begin, 0)) hide_past<&Range::begin>(strip, lane_key);
-    if (__builtin_expect(first_key + N * kTileColumns > interior.end, 0)) hide_past<&Range::end>(strip, lane_key);
+    if (__builtin_expect(first_key + N * kTileColumns > interior.end, 0))
+      hide_past<&Range::end>(strip, lane_key);
   }
 
   // Zeroes the weights that dropout takes, once the softmax has summed them.
@@ -93,18 +96,21 @@ class TileScores {
     });
   }
 
-  // Calls use(addend), with addend(row, column) for N tiles of keys. In a whole block of contiguous tensors, each
-  // element is at a constant offset. Otherwise keys past the work's last, which are masked later, read the last.
+  // Calls use(addend), with addend(row, column) for N tiles of keys. In a whole block of contiguous tensors,
+  // each element is at a constant offset. Otherwise keys past the work's last, which are masked later, read
+  // the last.
   template <int N, class Use>
   FATTN_INLINE void with_addends(const AttentionParams& p, const Work& work, int first_key, Use use) const {
     const i64 lane_key = first_key + lane_column();
-    const bool dense = (!Config::kBias || p.bias.strides[3] == sizeof(Bias)) && (!Config::kMask || p.mask.strides[3] == 1) &&
+    const bool dense = (!Config::kBias || p.bias.strides[3] == sizeof(Bias)) &&
+                       (!Config::kMask || p.mask.strides[3] == 1) &&
                        (!Config::kSegments || p.key_segments.strides[1] == 4);
     if (dense && first_key + N * kTileColumns <= work.keys.end) {
       use([&](int row, int column) FATTN_LAMBDA { return addend(p, work, row, lane_key + column, true); });
     } else {
       const int last = greater(work.keys.end - 1, 0);
-      use([&](int row, int column) FATTN_LAMBDA { return addend(p, work, row, lesser<int>(lane_key + column, last), false); });
+      use([&](int row, int column)
+              FATTN_LAMBDA { return addend(p, work, row, lesser<int>(lane_key + column, last), false); });
     }
   }
 

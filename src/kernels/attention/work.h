@@ -18,7 +18,7 @@ struct TilePlace {
 // its rows, and at most one to spare. The wave searches for the owner together.
 template <int TileRows>
 FATTN_INLINE int first_tile_of(const SequenceLayout& layout, int pack, int sequence) {
-  return static_cast<int>(static_cast<u64>(clamp(layout.starts.at<int>(sequence), 0, layout.rows)) * pack /
+  return static_cast<int>(static_cast<u64>(clamp(layout.starts.read<int>(sequence), 0, layout.rows)) * pack /
                           TileRows) +
          sequence;
 }

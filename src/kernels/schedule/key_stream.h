@@ -15,10 +15,12 @@ class KeyStream {
   using KeyBlock = ColumnBlock<Element, kKeys, Config::kHeadDim>;
   using ValueBlock = DepthBlock<Element, kKeys, round_up(Config::kValueDim, kTileColumns)>;
 
+  static constexpr u32 kLists = !Config::kPaged ? 1 : Config::kAlternates ? 4 : 2;
+
   struct Shared {
     KeyBlock keys[Config::kStages];
     ValueBlock values[Config::kStages];
-    const char* addresses[Config::kPaged ? 2 : 1][2][Config::kPaged ? kKeys : 1];  // (block % 2, K or V, key)
+    const char* addresses[kLists][2][Config::kPaged ? kKeys : 1];  // (block, K or V, key)
   };
 
   struct Loads {
@@ -39,27 +41,22 @@ class KeyStream {
       static_assert(kKeys <= Config::kThreads);
       const KeyPlace place = place_in_page(p_.cache, work_.sequence, own_key(block), page_);
       if (thread_index() < kKeys) {
-        shared_.addresses[block & 1][0][thread_index()] = key_row(place);
-        shared_.addresses[block & 1][1][thread_index()] = value_row(place);
+        shared_.addresses[block % kLists][0][thread_index()] = key_row(place);
+        shared_.addresses[block % kLists][1][thread_index()] = value_row(place);
       }
       page_ = read_page_id(p_.cache, work_.sequence, own_key(block + 1));
     }
   }
 
   FATTN_INLINE void request(Loads& loads, int block, int stage) const {
-    const auto start = [&](const auto& keys, const auto& values) FATTN_LAMBDA {
-      loads.keys.request(shared_.keys[stage], keys, p_.k.strides[kChannelAxis], p_.head_dim);
-      loads.values.request(shared_.values[stage], values, p_.v.strides[kChannelAxis], value_channels_.size());
-    };
-    if constexpr (Config::kPaged) {
-      start(ListedRows<kKeys>{shared_.addresses[block & 1][0]},
-            ListedRows<kKeys>{shared_.addresses[block & 1][1]});
-    } else {
-      const int first = work_.keys.begin + block * kKeys, count = work_.keys.end - first;
-      const KeyPlace place{work_.sequence.key_batch, work_.sequence.key_start + first};
-      start(StridedRows{key_row(place), p_.k.strides[kRowAxis], count},
-            StridedRows{value_row(place), p_.v.strides[kRowAxis], count});
-    }
+    request_apart(loads, block, block, stage);
+  }
+
+  FATTN_INLINE void request_apart(Loads& loads, int key_block, int value_block, int stage) const {
+    loads.keys.request(shared_.keys[stage], rows_of<false>(key_block), p_.k.strides[kChannelAxis],
+                       p_.head_dim);
+    loads.values.request(shared_.values[stage], rows_of<true>(value_block), p_.v.strides[kChannelAxis],
+                         value_channels_.size());
   }
 
   FATTN_INLINE void deposit(const Loads& loads, int stage) const {
@@ -68,6 +65,18 @@ class KeyStream {
   }
 
  private:
+  template <bool Values>
+  FATTN_INLINE auto rows_of(int block) const {
+    if constexpr (Config::kPaged) {
+      return ListedRows<kKeys>{shared_.addresses[block % kLists][Values]};
+    } else {
+      const int first = work_.keys.begin + block * kKeys;
+      const KeyPlace place{work_.sequence.key_batch, work_.sequence.key_start + first};
+      return StridedRows{Values ? value_row(place) : key_row(place), (Values ? p_.v : p_.k).strides[kRowAxis],
+                         work_.keys.end - first};
+    }
+  }
+
   FATTN_INLINE int own_key(int block) const {
     return lesser<int>(work_.keys.begin + block * kKeys + static_cast<u32>(thread_index()) % kKeys,
                        work_.keys.end - 1);

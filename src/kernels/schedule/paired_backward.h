@@ -10,29 +10,39 @@ namespace fattn {
 // SIMD. The leader holds K and dV, and the follower V and dK. A block has two phases, each ended by a
 // barrier:
 //
-//            leader               follower           both read    both write
-//   first    S, then P            dP - delta         straight     this block, turned
-//   second   dV += P dO           dS, then dK        turned       the next block, straight
+//            leader                                follower                      both read
+//   first    S, P                                  stages this block turned, dP  straight
+//   second   dV, stages the next block straight    dS, dK                        turned
 //
-// The leader multiplies first, and its exponentials run under the follower's product. It hands P over in
-// shared memory. Leaders stage Q and its shifts, and followers dO and its deltas.
+// So each wave's vector work runs under the other's product. P is handed over in shared memory.
 template <class Config>
 struct PairedBackward {
   using Params = GradientParams;
   using Element = typename Config::Element;
   using Gradients = TileGradients<Config>;
   using Strip = typename Gradients::Strip;
-  using Stage = typename SweepStream<Config>::Stage;
 
   static constexpr int kRowTiles = Config::kRowTiles, kColumns = Config::kColumns;
   static constexpr int kSideThreads = Config::kThreads / 2, kPairs = kSideThreads / kLanes;
   static constexpr int kWaveRows = kRowTiles * kTileRows;
   static constexpr bool kShortOfRegisters =
       sizeof(RowOperand<Element>) > sizeof(Chunk<Element>) || Config::kHeadDim > 128;
-  static_assert(Config::kRows == kPairs * kWaveRows && kColumns <= kSideThreads);
+  static_assert(Config::kRows == kPairs * kWaveRows);
+
+  // Q and dO.
+  struct Straight {
+    ColumnBlock<Element, kColumns, Config::kHeadDim> heads;
+    ColumnBlock<Element, kColumns, Config::kValueDim> values;
+  };
+  struct Turned {
+    DepthBlock<Element, kColumns, Config::kHeadPart> heads;
+    DepthBlock<Element, kColumns, Config::kValuePart> values;
+  };
 
   struct Shared {
-    Stage stage;
+    Straight straight;
+    Turned turned;
+    ColumnStatistics<kColumns> statistics[2];  // of even and odd blocks
     LaneStrip<Gradients::kTiles> weights[kPairs][kRowTiles];
   };
 
@@ -49,8 +59,7 @@ struct PairedBackward {
 
    private:
     static constexpr int kWidth = Leads ? Config::kHeadDim : Config::kValueDim;
-    using Stream = SweepStream<Config>;
-    using OwnBlock = Either<Leads, typename Stream::HeadBlock, typename Stream::ValueBlock>;
+    using Staged = Either<Leads, Straight, Turned>;
 
     template <class Visit>
     FATTN_INLINE void for_each_tile(Visit visit) const {
@@ -58,30 +67,32 @@ struct PairedBackward {
       for (int i = 0; i < kRowTiles; ++i) visit(i, first_row_ + i * kTileRows);
     }
 
-    template <bool Heads>
-    FATTN_INLINE auto& block() const {
-      if constexpr (Heads) {
-        return shared_.stage.heads;
+    FATTN_INLINE Staged& staged() const {
+      if constexpr (Leads) {
+        return shared_.straight;
       } else {
-        return shared_.stage.values;
+        return shared_.turned;
       }
     }
 
-    FATTN_INLINE static int own_column() { return static_cast<u32>(thread_index()) % kColumns; }
-
-    FATTN_INLINE void request(ColumnPlace at) {
-      request_columns(load_, block<Leads>(), Leads ? sweep_.head_columns(at) : sweep_.value_columns(at),
-                      at.first);
-      const GradientWorkspace& workspace = sweep_.g.workspace;
-      statistic_ =
-          ((Leads ? workspace.shifts : workspace.deltas) + sweep_.padded(at.head, at.first))[own_column()];
+    // Past the last block it is loaded once more, which costs less than the branches.
+    FATTN_INLINE void request(int index) {
+      const ColumnPlace at = sweep_.block(lesser(index, sweep_.blocks() - 1));
+      const int part = Leads ? 0 : sweep_.part();
+      request_columns(heads_, staged().heads, sweep_.head_columns(at), at.first, part);
+      request_columns(values_, staged().values, sweep_.value_columns(at), at.first, part);
+      if constexpr (Leads) statistic_.request(sweep_, at, shared_.statistics[index & 1]);
     }
 
-    FATTN_INLINE void deposit_straight() const {
-      load_.deposit(block<Leads>().straight);
-      auto& statistics = shared_.stage.statistics;
-      if (static_cast<u32>(thread_index()) % kSideThreads < kColumns)
-        (Leads ? statistics.shifts : statistics.deltas)[own_column()] = statistic_;
+    FATTN_INLINE void stage(int index) {
+      if constexpr (kShortOfRegisters) {
+        heads_.forget_offsets();
+        values_.forget_offsets();
+      }
+      heads_.deposit(staged().heads);
+      values_.deposit(staged().values);
+      if constexpr (Leads) statistic_.deposit(shared_.statistics[index & 1]);
+      request(index + 1);
     }
 
     FATTN_INLINE void sweep_blocks() {
@@ -91,64 +102,87 @@ struct PairedBackward {
         request_rows(row_loads[i], rows, row);
         gradients_[i].reset(sweep_, row);
       });
-      ColumnPlace place = sweep_.block(0);
-      request(place);
+      request(0);
       for_each_tile([&](int i, int) FATTN_LAMBDA { row_loads[i].receive(rows_[i], rows.channels); });
-      deposit_straight();
-      if constexpr (Leads) go_first();
+      if constexpr (Leads) stage(0);
 
       const KeySpan span = sweep_.span(first_row_, kWaveRows);
-      for (int index = 1; index <= sweep_.blocks(); ++index) {
-        const typename Gradients::Block block{sweep_, place, shared_.stage.statistics,
+      for (int index = 0; index < sweep_.blocks(); ++index) {
+        const ColumnPlace place = sweep_.block(index);
+        const typename Gradients::Block block{sweep_, place, shared_.statistics[index & 1],
                                               span.all.covers(place.first, kColumns)};
         bool hidden = true;
         for_each_tile([&](int i, int) FATTN_LAMBDA { hidden = hidden && gradients_[i].hides(block); });
-        // After the last block it is loaded once more, which costs less than the branches.
-        place = sweep_.block(lesser(index, sweep_.blocks() - 1));
-        add_block(block, !hidden, place);
+        if constexpr (Leads) {
+          lead(index, block, !hidden);
+        } else {
+          follow(index, block, !hidden);
+        }
       }
     }
 
-    FATTN_INLINE void add_block(const typename Gradients::Block& current, bool shown, ColumnPlace next) {
-      const auto stage_turned = [&]() FATTN_LAMBDA {
-        if constexpr (kShortOfRegisters) load_.forget_offsets();
-        load_.deposit(block<Leads>().turned);
-        request(next);
-      };
-      Strip strips[kRowTiles] = {};
-      barrier();
-      if constexpr (!Leads) stage_turned();
-      if (shown) first_phase(strips, current);
-      if constexpr (Leads) stage_turned();
-      barrier();
-      if constexpr (!Leads) deposit_straight();
-      if (shown) second_phase(strips);
-      if constexpr (Leads) deposit_straight();
+    using Operands = RowOperands<Element, kColumns, true>[kRowTiles];
+
+    // The first reads are under way during `prepare`.
+    template <int N, class Rows, class Block, class Prepare>
+    FATTN_INLINE static void add_product(Tile (&strips)[kRowTiles][N], const Rows (&rows)[kRowTiles],
+                                         const Block& block, Prepare prepare) {
+      ColumnReads<Config::kReadsAhead, N, Rows::kSteps, Block> columns(block);
+      columns.start();
+      prepare();
+      go_first();
+      multiply_reads(strips, rows, columns, Nothing{});
+      go_last();
     }
 
-    FATTN_INLINE void first_phase(Strip (&strips)[kRowTiles], const typename Gradients::Block& current) {
-      multiply_block<Config::kReadsAhead>(strips, rows_, block<Leads>());
-      for_each_tile([&](int i, int) FATTN_LAMBDA {
-        if constexpr (Leads) {
+    FATTN_INLINE void lead(int index, const typename Gradients::Block& block, bool shown) {
+      Operands weights;
+      barrier();
+      if (shown) {
+        Strip strips[kRowTiles] = {};
+        add_product(strips, rows_, shared_.straight.heads, []() FATTN_LAMBDA {});
+        for_each_tile([&](int i, int) FATTN_LAMBDA {
           Strip factors;
-          gradients_[i].weigh(strips[i], current);
-          gradients_[i].template differentiate<true, false>(strips[i], factors, current);
+          gradients_[i].weigh(strips[i], block);
+          gradients_[i].template differentiate<true, false>(strips[i], factors, block);
           shared_.weights[pair_][i].write(factors);
-        } else {
-          gradients_[i].template differentiate<false, true>(strips[i], strips[i], current);
-        }
-      });
+          to_operands<false>(weights[i], strips[i]);
+          weights[i].pin_all();
+        });
+      }
+      barrier();
+      if (shown) add_product(sums_, weights, shared_.turned.values, []() FATTN_LAMBDA {});
+      keep_order();
+      stage(index + 1);
     }
 
-    FATTN_INLINE void second_phase(Strip (&strips)[kRowTiles]) {
-      RowOperands<Element, kColumns, true> operands[kRowTiles];
-      for_each_tile([&](int i, int) FATTN_LAMBDA {
-        if constexpr (!Leads)
+    FATTN_INLINE void follow(int index, const typename Gradients::Block& block, bool shown) {
+      Strip strips[kRowTiles] = {};
+      const auto differentiate = [&]() FATTN_LAMBDA {
+        for_each_tile([&](int i, int) FATTN_LAMBDA {
+          gradients_[i].template differentiate<false, true>(strips[i], strips[i], block);
+        });
+      };
+      barrier();
+      stage(index);
+      keep_order();
+      if (shown) {
+        add_product(strips, rows_, shared_.straight.values, [&]() FATTN_LAMBDA {
+          if constexpr (Gradients::kShiftsPulls) differentiate();
+        });
+      }
+      keep_order();
+      barrier();
+      if (!shown) return;
+      Operands dscores;
+      add_product(sums_, dscores, shared_.turned.heads, [&]() FATTN_LAMBDA {
+        if constexpr (!Gradients::kShiftsPulls) differentiate();
+        for_each_tile([&](int i, int) FATTN_LAMBDA {
           shared_.weights[pair_][i].update(
               strips[i], [](float pull, float factor) FATTN_LAMBDA { return pull * factor; });
-        to_operands<false>(operands[i], strips[i]);
+          to_operands<false>(dscores[i], strips[i]);
+        });
       });
-      multiply_block<Config::kReadsAhead>(sums_, operands, block<!Leads>().depths());
     }
 
     const Sweep<Config>& sweep_;
@@ -156,12 +190,14 @@ struct PairedBackward {
     int pair_, first_row_;
     Gradients gradients_[kRowTiles];
     RowOperands<Element, kWidth, Config::kLeanRows> rows_[kRowTiles];
-    BlockLoad<Config, Element, OwnBlock, false, kSideThreads> load_;
-    float statistic_;
+    BlockLoad<Config, Element, decltype(Staged::heads), false, kSideThreads> heads_;
+    BlockLoad<Config, Element, decltype(Staged::values), false, kSideThreads> values_;
+    StatisticLoad<Config, false> statistic_;
     Tile sums_[kRowTiles][(Leads ? Config::kValuePart : Config::kHeadPart) / kTileColumns] = {};
   };
 
   FATTN_INLINE static void run(const Params& params) {
+    static_assert(2 * kColumns <= kSideThreads);
     TilePlace place;
     if (!Sweep<Config>::place(params, item_index(), place)) return;
     const Sweep<Config> sweep(params, place);

@@ -188,7 +188,8 @@ struct ProducerConsumerForward {
 
     FATTN_INLINE void close_job(RingCursor<kWorkStages> job, const PerRow<Normalizer>& normalizers) {
       const Work& work = shared_.jobs[job.stage].work;
-      if (has_rows(work)) store_result<Config>(p_, tiling_, nullptr, work, first_row(), {0, p_.value_dim}, normalizers, out_);
+      if (has_rows(work))
+        store_result<Config>(p_, tiling_, nullptr, work, first_row(), {0, p_.value_dim}, normalizers, out_);
       shared_.job_ring.release(job);
       summing_ = false;
     }
@@ -215,7 +216,6 @@ struct ProducerConsumerForward {
     }
 
     FATTN_INLINE void finish_values() {
-      
       await_product<0>(out_);
       shared_.value_ring.release(value_);
       value_.advance();
@@ -229,12 +229,15 @@ struct ProducerConsumerForward {
         shared_.query_ring.release(query_);
         query_.advance();
       }
-      // A warp past the last row only keeps its group company. The branch also keeps ptxas from moving the next
-      // wait ahead of the exponentials.
+      // A warp past the last row only keeps its group company. The branch also keeps ptxas from moving the
+      // next wait ahead of the exponentials.
       if (!has_rows_) return false;
-      scores_.apply(strip_, p_, shared_.jobs[job_.stage].work, first_key_,
-                    interior_);
-      const bool moved = softmax_.follow(strip_, Scores::unit(p_), factors_);
+      scores_.apply(strip_, p_, shared_.jobs[job_.stage].work, first_key_, interior_);
+      bool moved = false;
+      softmax_.follow(strip_, Scores::unit(p_), [&](const PerRow<float>& factors) {
+        factors_ = factors;
+        moved = true;
+      });
       softmax_.exponentiate(strip_);
       scores_.drop(strip_, first_key_);
       pin(strip_);

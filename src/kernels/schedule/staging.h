@@ -47,9 +47,35 @@ struct ListedRows {
   }
 };
 
+// A walk deals a block's chunks out to threads, kGroup rows of one chunk at a time. One pass of all threads
+// covers kPassRows by kPassChunks. Here neighbouring threads take neighbouring chunks.
+template <int Rows, int Chunks, int Threads>
+struct RowWalk {
+  static constexpr int kGroup = 1, kPassChunks = Chunks, kPassRows = lesser(Threads / Chunks, Rows);
+
+  FATTN_INLINE static int row(u32 thread) { return thread / Chunks % kPassRows; }
+  FATTN_INLINE static int chunk(u32 thread) { return thread % Chunks; }
+};
+
+// Here only two do, and the next ones go down as many as 16 pairs of rows: 32 threads then fill all banks of
+// LDS, whether the store transposes or not.
+template <int Rows, int Chunks, int Threads>
+struct PairWalk {
+  static constexpr int kGroup = 2, kPairs = lesser(Rows / 2, 16);
+  static constexpr int kPassRows = lesser(Rows, Threads);
+  static constexpr int kPassChunks = lesser(2 * Threads / kPassRows, round_up(Chunks, 2));
+
+  FATTN_INLINE static int row(u32 thread) {
+    return 2 * (thread / 2 % kPairs + thread / (kPairs * kPassChunks) % (kPassRows / 2 / kPairs) * kPairs);
+  }
+  FATTN_INLINE static int chunk(u32 thread) {
+    return thread % 2 + thread / (2 * kPairs) % (kPassChunks / 2) * 2;
+  }
+};
+
 // Moves one block of rows from global to shared memory: `request` starts the loads, and `deposit` finishes
-// what went through registers. A thread keeps one chunk of channels and steps down the rows. Chunks past the
-// last channel repeat it: they meet zeros in the other operand, or give columns that are never stored.
+// what went through registers. Chunks past the last channel repeat it: they meet zeros in the other operand,
+// or give columns that are never stored.
 template <class Config, class Stored, class Block, bool Once = false, int Threads = Config::kThreads>
 class BlockLoad {
  public:
@@ -60,24 +86,29 @@ class BlockLoad {
   // blocks.
   FATTN_INLINE void forget_offsets() {
     pin(thread_);
-    __builtin_assume(thread_ < kThreads);
+    __builtin_assume(thread_ < Threads);
   }
 
   template <class Rows>
   FATTN_INLINE void request(Block& block, const Rows& rows, i64 channel_stride, int channels) {
-    const int first = lesser(own_channel(), (channels - 1) & -kChunk);
-    const i64 offset = first * (Config::kAligned ? i64{sizeof(Stored)} : channel_stride);
+    const auto first_channel = [&](int across) FATTN_LAMBDA {
+      return lesser(own_channel(across), (channels - 1) & -kChunk);
+    };
+    const i64 stride = Config::kAligned ? i64{sizeof(Stored)} : channel_stride;
     // All addresses come first: ptxas pads an asynchronous copy that follows a read of shared memory.
-    const char* addresses[kPasses * kGroup];
-    rows.template locate<Steps>(addresses, own_row(), offset);
+    const char* addresses[kDown * kGroup];
+    rows.template locate<Steps>(addresses, own_row(0), first_channel(0) * stride);
     FATTN_UNROLL
-    for (int load = 0; load < kPasses * kGroup; ++load) {
+    for (int load = 0; load < kDown * kAcross * kGroup; ++load) {
+      const int down = load / (kAcross * kGroup), across = load / kGroup % kAcross, i = load % kGroup;
+      const char* from =
+          addresses[down * kGroup + i] + static_cast<u32>(first_channel(across) - first_channel(0)) * stride;
       if constexpr (kAsync) {
-        if (takes_part(load))
-          block.template copy_async<Once>(own_row() + Steps::of(load), own_channel(), addresses[load]);
+        if (takes_part(down, across))
+          block.template copy_async<Once>(own_row(down), own_channel(across), from);
       } else {
-        held_[load / kGroup][load % kGroup] =
-            load_channels<Stored, Config::kAligned>(addresses[load], channel_stride, channels - first);
+        held_[down][across][i] =
+            load_channels<Stored, Config::kAligned>(from, channel_stride, channels - first_channel(across));
       }
     }
   }
@@ -86,44 +117,42 @@ class BlockLoad {
   FATTN_INLINE void deposit(To& block) const {
     if constexpr (!kAsync) {
       FATTN_UNROLL
-      for (int pass = 0; pass < kPasses; ++pass) {
+      for (int pass = 0; pass < kDown * kAcross; ++pass) {
+        const int down = pass / kAcross, across = pass % kAcross;
         Chunk<Element> chunks[kGroup];
         FATTN_UNROLL
-        for (int i = 0; i < kGroup; ++i) chunks[i] = widen<Element>(held_[pass][i]);
-        if (takes_part(pass)) block.store(own_row() + pass * kPassRows, own_channel(), chunks);
+        for (int i = 0; i < kGroup; ++i) chunks[i] = widen<Element>(held_[down][across][i]);
+        if (takes_part(down, across)) block.store(own_row(down), own_channel(across), chunks);
       }
     }
   }
 
  private:
-  static constexpr int kThreads = Threads;
-  static constexpr int kChunks = Block::kWidth / kChunk;
-  static constexpr int kGroup = !Block::kTransposes ? 1 : Block::kRows * kChunks >= 4 * kThreads ? 4 : 2;
-  static constexpr int kPassGroups = lesser(kThreads / kChunks, Block::kRows / kGroup);
-  static constexpr int kPassRows = kPassGroups * kGroup;
-  static constexpr int kPasses = divide_up(Block::kRows, kPassRows);
-
-  // Neighbouring threads take neighbouring chunks. Where the store transposes, only two do, and the next ones
-  // go down the rows, which are then neighbours in LDS.
-  static constexpr u32 kAcross = Block::kTransposes ? 2 : kChunks;
+  static constexpr int kRows = Block::kRows, kChunks = Block::kWidth / kChunk;
+  using Walk =
+      Either<Block::kWantsPairs, PairWalk<kRows, kChunks, Threads>, RowWalk<kRows, kChunks, Threads>>;
+  static constexpr int kGroup = Walk::kGroup, kPassRows = Walk::kPassRows, kPassChunks = Walk::kPassChunks;
+  static constexpr int kDown = divide_up(kRows, kPassRows),
+                       kAcross = divide_up(kChunks, kPassChunks);  // passes
+  static constexpr int kWalkers = kPassRows / kGroup * kPassChunks;
 
   struct Steps {
-    static constexpr int kReach = kPasses * kPassRows;  // no thread names a row past these
+    static constexpr int kReach = kDown * kPassRows;  // no thread names a row past these
     FATTN_INLINE static constexpr int of(int load) { return load / kGroup * kPassRows + load % kGroup; }
   };
 
-  FATTN_INLINE int own_row() const { return thread_ / kAcross % kPassGroups * kGroup; }
-  FATTN_INLINE int own_channel() const {
-    return (thread_ % kAcross + (Block::kTransposes ? thread_ / (kAcross * kPassGroups) * kAcross : 0)) *
-           kChunk;
+  FATTN_INLINE int own_row(int down) const { return Walk::row(thread_) + down * kPassRows; }
+  FATTN_INLINE int own_channel(int across) const {
+    return (Walk::chunk(thread_) + across * kPassChunks) * kChunk;
   }
-  FATTN_INLINE bool takes_part(int pass) const {
-    return (kPassGroups * kChunks == kThreads || thread_ < kPassGroups * kChunks) &&
-           ((pass + 1) * kPassRows <= Block::kRows || pass * kPassRows + own_row() < Block::kRows);
+  FATTN_INLINE bool takes_part(int down, int across) const {
+    return (kWalkers == Threads || thread_ < kWalkers) &&
+           ((down + 1) * kPassRows <= kRows || own_row(down) < kRows) &&
+           ((across + 1) * kPassChunks <= kChunks || own_channel(across) < Block::kWidth);
   }
 
   u32 thread_ = Threads == Config::kThreads ? thread_index() : static_cast<u32>(thread_index()) % Threads;
-  Chunk<Stored> held_[kPasses][kGroup];
+  Chunk<Stored> held_[kDown][kAcross][kGroup];
 };
 
 }  // namespace fattn

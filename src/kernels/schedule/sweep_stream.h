@@ -6,11 +6,51 @@
 
 namespace fattn {
 
+// Starts a BlockLoad of the rows from `first` on, and of the channels of a `part` as wide as the block.
 template <class Load, class Block>
-FATTN_INLINE void request_columns(Load& load, Block& to, const SweepTensor& from, int first) {
-  load.request(to, StridedRows{from.row(first), from.view.strides[kRowAxis], from.length - first},
-               from.view.strides[kChannelAxis], from.channels);
+FATTN_INLINE void request_columns(Load& load, Block& to, const SweepTensor& from, int first, int part = 0) {
+  const i64 channel_stride = from.view.strides[kChannelAxis];
+  const int skipped = part == 0 ? 0 : lesser(part * Block::kWidth, (from.channels - 1) & -kChunk);
+  load.request(to,
+               StridedRows{from.row(first) + skipped * channel_stride, from.view.strides[kRowAxis],
+                           from.length - first},
+               channel_stride, from.channels - skipped);
 }
+
+// Moves a block's shifts and deltas to shared memory, one for each of the first threads.
+template <class Config, bool Async>
+class StatisticLoad {
+ public:
+  using Statistics = ColumnStatistics<Config::kColumns>;
+
+  FATTN_INLINE void forget_offsets() { pin(thread_); }
+
+  FATTN_INLINE void request(const Sweep<Config>& sweep, ColumnPlace at, Statistics& to) {
+    const GradientWorkspace& workspace = sweep.g.workspace;
+    const i64 own_offset = (thread_ < kColumns) * (workspace.shifts - workspace.deltas) + thread_ % kColumns;
+    const float* from = workspace.deltas + sweep.padded(at.head, at.first) + own_offset;
+    if constexpr (Async) {
+      if (thread_ < 2 * kColumns) copy_word_async(&own(to), from);
+    } else {
+      held_ = *from;
+    }
+  }
+
+  FATTN_INLINE void deposit(Statistics& to) const {
+    if (!Async && thread_ < 2 * kColumns) own(to) = held_;
+  }
+
+ private:
+  static constexpr int kColumns = Config::kColumns;
+  static_assert(2 * kColumns <= Config::kThreads);
+
+  FATTN_INLINE float& own(Statistics& statistics) const {
+    return reinterpret_cast<float*>(&statistics)[thread_];
+  }
+
+  u32 thread_ = thread_index();
+  float held_;
+};
 
 // Starts a RowLoad of the tile at `first`. Rows past the end repeat the last.
 template <class Load>
@@ -32,10 +72,10 @@ class SweepStream {
   using Block = Either<Part == 0, ColumnBlock<Element, kColumns, Width>,
                        DualBlock<Element, kColumns, Width, Part, Config::kParts>>;
 
- public:
   using HeadBlock = Block<Config::kHeadDim, Config::kHeadPart>;
   using ValueBlock = Block<Config::kValueDim, Config::kValuePart>;
 
+ public:
   struct Stage {
     HeadBlock heads;
     ValueBlock values;
@@ -45,9 +85,8 @@ class SweepStream {
   struct Loads {
     BlockLoad<Config, Element, HeadBlock> heads;
     BlockLoad<Config, Element, ValueBlock> values;
-    float statistic;
+    StatisticLoad<Config, decltype(heads)::kAsync> statistic;
     int block;
-    u32 thread = thread_index();
   };
 
   static constexpr bool kAsync = decltype(Loads::heads)::kAsync;
@@ -67,14 +106,13 @@ class SweepStream {
     if constexpr (!Config::kLoadsAhead) {
       loads.heads.forget_offsets();
       loads.values.forget_offsets();
-      pin(loads.thread);
+      loads.statistic.forget_offsets();
       start_loads(loads, loads.block, stage);
       keep_order();
     }
     loads.heads.deposit(stages_[stage].heads);
     loads.values.deposit(stages_[stage].values);
-    if (Config::kKeyRows && !kAsync && loads.thread < 2 * kColumns)
-      own_statistic(loads, stage) = loads.statistic;
+    if constexpr (Config::kKeyRows) loads.statistic.deposit(stages_[stage].statistics);
   }
 
  private:
@@ -82,22 +120,7 @@ class SweepStream {
     const ColumnPlace at = sweep_.block(block);
     request_columns(loads.heads, stages_[stage].heads, sweep_.head_columns(at), at.first);
     request_columns(loads.values, stages_[stage].values, sweep_.value_columns(at), at.first);
-    if constexpr (Config::kKeyRows) {
-      const GradientWorkspace& workspace = sweep_.g.workspace;
-      const i64 own_offset =
-          (loads.thread < kColumns) * (workspace.shifts - workspace.deltas) + loads.thread % kColumns;
-      const float* from = workspace.deltas + sweep_.padded(at.head, at.first) + own_offset;
-      if constexpr (kAsync) {
-        if (loads.thread < 2 * kColumns) copy_word_async(&own_statistic(loads, stage), from);
-      } else {
-        loads.statistic = *from;
-      }
-    }
-  }
-
-  static_assert(2 * kColumns <= Config::kThreads);
-  FATTN_INLINE float& own_statistic(const Loads& loads, int stage) const {
-    return reinterpret_cast<float*>(&stages_[stage].statistics)[loads.thread];
+    if constexpr (Config::kKeyRows) loads.statistic.request(sweep_, at, stages_[stage].statistics);
   }
 
   const Sweep<Config>& sweep_;

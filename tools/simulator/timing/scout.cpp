@@ -193,11 +193,11 @@ Scout::Scout(const Launch& launch, Goal goal)
   std::vector<bool> roots(nodes.size());
   for (size_t i = 0; i < nodes.size(); ++i) {
     const Instruction& instruction = program.instructions[i];
-    const bool loads = goal == Goal::kAddresses && reads_memory(instruction);
-    const bool wanted = loads || (goal == Goal::kTables && writes_memory(instruction));
+    const bool wanted = (goal == Goal::kAddresses && reads_memory(instruction)) ||
+                        (goal == Goal::kTables && writes_memory(instruction));
     // LLVM often turns if and else into two branches on a flag, which leaves a path that never runs and on
     // which an address is not set.
-    const bool known = std::ranges::all_of(nodes[i].flows, loads ? &Flow::ever_known : &Flow::always_known);
+    const bool known = std::ranges::all_of(nodes[i].flows, wanted ? &Flow::ever_known : &Flow::always_known);
     roots[i] = known && (wanted || instruction.unit == Unit::kBranch || i + 1 == nodes.size());
     has_accesses_ |= wanted && roots[i];
   }
