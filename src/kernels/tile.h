@@ -83,10 +83,16 @@ struct RowOperands {
 template <class T, int Width>
 struct RowOperands<T, Width, true> {
   static constexpr int kSteps = Width / kDepth;
-  Chunk<T> steps[kSteps];
+  mutable Chunk<T> steps[kSteps];
 
   FATTN_INLINE void set(int step, const Chunk<T>& slots) { steps[step] = slots; }
-  FATTN_INLINE RowOperand<T> operator[](int step) const { return RowOperand<T>::of(steps[step]); }
+  FATTN_INLINE RowOperand<T> operator[](int step) const {
+    // Unpinned, every step may be spread before the first product.
+    if constexpr (sizeof(RowOperand<T>) != sizeof(Chunk<T>)) {
+      for (u32& word : steps[step].words) pin(word);
+    }
+    return RowOperand<T>::of(steps[step]);
+  }
 
   FATTN_INLINE void pin_all() {
     FATTN_UNROLL
@@ -143,8 +149,7 @@ struct Nothing {
 template <int Ahead, int RowTiles, int N, int Steps, class Operands, class Block, class Meanwhile>
 FATTN_INLINE void multiply_reads(Tile (&strips)[RowTiles][N], const Operands (&rows)[RowTiles],
                                  ColumnReads<Ahead, N, Steps, Block>& columns, Meanwhile meanwhile) {
-  FATTN_UNROLL
-  for (int step = 0; step < Operands::kSteps; ++step) {
+  unrolled<Steps>([&](int step) FATTN_LAMBDA {
     decltype(rows[0][0]) operands[RowTiles];
     FATTN_UNROLL
     for (int i = 0; i < RowTiles; ++i) operands[i] = rows[i][step];
@@ -155,13 +160,12 @@ FATTN_INLINE void multiply_reads(Tile (&strips)[RowTiles][N], const Operands (&r
       meanwhile(columns.kCount - index);
       if constexpr (Ahead > 0) keep_reads_and_products_in_order();
       FATTN_UNROLL
-      for (int i = 0; i < RowTiles; ++i) multiply(strips[i][tile], operands[i], columns.operands[index]);
+      for (int i = 0; i < RowTiles; ++i) {
+        multiply(strips[i][tile], operands[i], columns.operands[index]);
+        if constexpr (Ahead > 0) keep_product_here(strips[i][tile]);
+      }
     }
-  }
-  if constexpr (Ahead > 0) {
-    FATTN_UNROLL
-    for (int i = 0; i < RowTiles * N; ++i) keep_product_here(strips[i / N][i % N]);
-  }
+  });
 }
 
 template <int Ahead, int RowTiles, int N, class Operands, class Block>

@@ -19,6 +19,9 @@ struct AttentionProblem {
   bool paged() const { return has(FATTN_PAGE_TABLE); }
   bool appends() const { return has(FATTN_K_NEW); }
   bool quantized() const { return types.cache != types.input; }
+  bool alters_weights() const {
+    return options.softcap > 0 || has(FATTN_ALIBI_SLOPES) || descriptor.dropout > 0;
+  }
   bool reads_score_tensors() const { return has(FATTN_BIAS) || has(FATTN_MASK) || has(FATTN_SEGMENT_IDS_Q); }
   int group() const { return static_cast<int>(options.heads / options.kv_heads); }
 

@@ -19,7 +19,7 @@ struct Row {
 // {waves, row tiles, columns, stages, resident, parts, reads ahead}: keys, queries
 constexpr int L = SweepTile::kLate, P = SweepTile::kPaired;
 constexpr Row kVega[] = {
-    { 64, {{ 4, 1,  16, 2, 1, 1, 0}, { 4, 1,  16, 2, 2, 1, 0}},
+    { 64, {{ 4, 1,  16, 2, 1, 1, 0}, { 4, 1,  32, 2, 1, 1, 0}},
           {{ 4, 1,  16, 2, 1, 1, 0}, { 4, 1,  16, 2, 1, 1, 0}}},
     {128, {{ 4, 1,  16, P, 1, 1, 0}, { 4, 1,  16, 2, 1, 1, 0}},
           {{ 4, 1,  16, P, 1, 1, 0}, { 4, 1,  16, L, 1, 1, 0}}},
@@ -47,7 +47,7 @@ constexpr Row kCdna4[] = {
           {{ 4, 1,  32, 2, 1, 1, 1}, { 4, 1,  32, 2, 2, 1, 1}}},
     {128, {{ 8, 1,  64, P, 1, 1, 4}, { 4, 1,  32, 2, 2, 1, 4}},
           {{ 8, 1,  32, P, 1, 1, 1}, { 4, 1,  32, 2, 1, 1, 1}}},
-    {256, {{ 8, 1,  32, P, 1, 1, 1}, { 4, 1,  32, 2, 1, 1, 2}},
+    {256, {{ 4, 1,  32, P, 1, 1, 2}, { 4, 1,  32, 2, 1, 1, 2}},
           {{ 4, 1,  32, P, 1, 1, 1}, { 4, 1,  32, L, 1, 1, 1}}},
 };
 constexpr Row kRdna2[] = {
@@ -58,7 +58,17 @@ constexpr Row kRdna2[] = {
     {256, {{16, 1,  16, P, 1, 2, 0}, { 8, 1,  16, L, 1, 4, 0}},
           {{16, 1,  16, P, 1, 4, 0}, { 8, 1,  16, L, 1, 8, 0}}},
 };
-constexpr Row kRdna3And4[] = {
+constexpr Row kRdna3[] = {
+    { 64, {{ 8, 1,  32, 2, 2, 1, 1}, { 8, 1,  32, 2, 2, 1, 1}},
+          {{ 8, 1,  16, 2, 1, 1, 1}, { 8, 1,  16, 2, 1, 1, 1}}},
+    {128, {{16, 1,  32, P, 1, 1, 1}, { 8, 1,  32, 1, 2, 1, 1}},
+          {{16, 1,  16, P, 1, 1, 1}, {16, 1,  16, L, 1, 1, 1}}},
+    {192, {{16, 1,  16, P, 1, 1, 1}, {16, 1,  16, L, 1, 1, 1}},
+          {{16, 1,  16, P, 1, 2, 1}, {16, 1,  16, L, 1, 2, 1}}},
+    {256, {{16, 1,  16, P, 1, 2, 1}, {16, 1,  16, L, 1, 2, 1}},
+          {{16, 1,  16, P, 1, 2, 1}, {16, 1,  16, L, 1, 4, 1}}},
+};
+constexpr Row kRdna4[] = {
     { 64, {{ 8, 1,  32, 2, 2, 1, 1}, { 8, 1,  32, 2, 2, 1, 1}},
           {{ 8, 1,  16, 2, 1, 1, 1}, { 8, 1,  16, 2, 1, 1, 1}}},
     {128, {{16, 1,  32, P, 1, 1, 1}, { 8, 1,  32, 1, 2, 1, 1}},
@@ -96,8 +106,8 @@ std::span<const Row> lockstep_table(Family family) {
     case Family::cdna3: return kCdna2And3;
     case Family::cdna4: return kCdna4;
     case Family::rdna2: return kRdna2;
-    case Family::rdna3:
-    case Family::rdna4: return kRdna3And4;
+    case Family::rdna3: return kRdna3;
+    case Family::rdna4: return kRdna4;
     default: return kAmpere;
   }
 }
@@ -106,8 +116,7 @@ BackwardTiles look_up(std::span<const Row> table, const AttentionProblem& proble
   const AttentionOptions& options = problem.options;
   const Row& row =
       *std::ranges::lower_bound(table, std::max(options.head_dim, options.value_dim), {}, &Row::head_size);
-  const bool plain = problem.aligned && !problem.reads_score_tensors() && !problem.has(FATTN_ALIBI_SLOPES) &&
-                     options.softcap == 0 && problem.descriptor.dropout == 0;
+  const bool plain = problem.aligned && !problem.reads_score_tensors() && !problem.alters_weights();
   return plain ? row.plain : row.lean;
 }
 
@@ -125,7 +134,9 @@ BackwardTiles hopper_backward_tiles(const AttentionProblem& problem) {
 }
 
 SweepTile bias_gradient_tile(const Target& target) {
-  return {.waves = 256 / target.lanes,
+  return {.waves = target.lanes == 64                  ? 4
+                   : target.platform == Platform::cuda ? 8
+                                                       : 16,
           .row_tiles = 1,
           .columns = tile_columns(target),
           .stages = target.platform == Platform::cuda ? 2 : SweepTile::kLate,

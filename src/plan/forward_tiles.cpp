@@ -30,26 +30,27 @@ constexpr LockstepRow kCdna1[] = {
 };
 constexpr LockstepRow kCdna2And3[] = {
     { 64, {{4, 1, 64, 1, 3, 1, S, 2}, {2, 1, 32, 1, 6, 1, S, 2}, {1, 1, 32, 1, 5, 1, S, 4}}},
-    {128, {{4, 1, 32, 1, 2, 1, S, 3}, {2, 1, 32, 1, 3, 1, S, 3}, {1, 1, 32, 1, 3, 1, S, 4}}},
+    {128, {{4, 1, 32, 1, 3, 1, S, 1}, {2, 1, 32, 1, 3, 1, S, 3}, {1, 1, 32, 1, 3, 1, S, 4}}},
     {256, {{4, 1, 32, 1, 1, 1, S, 4}, {4, 1, 32, 1, 1, 1, S, 4}, {4, 1, 32, 1, 1, 1, S, 4}}},
 };
 constexpr LockstepRow kCdna4[] = {
-    { 64, {{8, 1,128, 2, 1, 1, A, 4}, {2, 1, 32, 1, 6, 1, S, 2}, {1, 1, 32, 1, 8, 1, S, 4}}},
+    { 64, {{8, 1,128, 2, 1, 1, A, 4}, {4, 1, 64, 2, 3, 1, S, 2}, {1, 1, 32, 1, 8, 1, S, 4}}},
     {128, {{8, 1, 64, 2, 1, 1, A, 3}, {4, 1, 64, 2, 2, 1, S, 4}, {1, 1, 32, 1, 4, 1, S, 4}}},
     {256, {{4, 1, 32, 2, 1, 1, S, 4}, {4, 1, 32, 1, 1, 1, S, 4}, {4, 1, 32, 1, 1, 1, S, 4}}},
 };
 constexpr LockstepRow kRdna2[] = {
     { 64, {{8, 1, 32, 2, 2, 1, S, 0}, {4, 1, 16, 2, 4, 1, S, 0}, {1, 1, 16, 1, 8, 1, S, 2}}},
     {128, {{8, 1, 32, 2, 2, 1, S, 0}, {4, 1, 16, 2, 4, 1, S, 0}, {2, 1, 16, 1, 8, 1, S, 2}}},
-    {256, {{8, 1, 16, 2, 2, 2, S, 0}, {4, 1, 16, 2, 4, 2, S, 0}, {4, 1, 16, 1, 4, 2, S, 2}}},
+    {256, {{8, 1, 16, 2, 2, 2, S, 0}, {8, 1, 16, 2, 2, 2, S, 0}, {4, 1, 16, 1, 4, 2, S, 2}}},
 };
 constexpr LockstepRow kRdna3[] = {
-    { 64, {{8, 1, 64, 2, 2, 1, S, 2}, {4, 1, 32, 2, 4, 1, S, 1}, {2, 1, 16, 1, 8, 1, S, 1}}},
-    {128, {{8, 1, 32, 2, 2, 1, S, 1}, {4, 1, 32, 1, 4, 1, S, 1}, {2, 1, 16, 1, 8, 1, S, 1}}},
+    { 64, {{8, 1, 64, 2, 2, 1, S, 2}, {4, 1, 32, 1, 6, 1, S, 1}, {2, 1, 16, 1, 8, 1, S, 1}}},
+    {128, {{8, 1, 32, 2, 2, 1, S, 1}, {4, 1, 32, 1, 4, 1, S, 1}, {4, 1, 16, 1, 4, 1, S, 1}}},
     {256, {{8, 1, 32, 1, 2, 2, S, 1}, {4, 1, 16, 1, 4, 2, S, 1}, {4, 1, 16, 1, 4, 2, S, 1}}},
 };
 constexpr LockstepRow kRdna4[] = {
-    { 64, {{4, 2, 32, 2, 4, 1, S, 1}, {4, 1, 32, 2, 4, 1, S, 2}, {2, 1, 16, 1, 8, 1, S, 2}}},
+    { 64, {{4, 2, 32, 2, 4, 1, S, 1}, {4, 1, 32, 1, 6, 1, S, 1}, {2, 1, 16, 1, 8, 1, S, 2}}},
+    { 80, {{4, 2, 32, 1, 4, 1, S, 1}, {4, 1, 32, 1, 4, 1, S, 2}, {2, 1, 16, 1, 8, 1, S, 2}}},
     {128, {{8, 1, 32, 2, 2, 1, S, 2}, {4, 1, 32, 1, 4, 1, S, 2}, {2, 1, 16, 1, 8, 1, S, 2}}},
     {256, {{8, 1, 16, 1, 2, 1, S, 1}, {4, 1, 16, 1, 4, 2, S, 2}, {4, 1, 16, 1, 4, 2, S, 2}}},
 };
@@ -91,6 +92,30 @@ Tiles look_up(std::span<const Row<Tiles>> table, const AttentionOptions& options
       ->tiles;
 }
 
+// AMD's tables use every register that a plain kernel leaves.
+void leave_room_for_options(LockstepTile& tile, const AttentionProblem& problem, const Target& target) {
+  const bool options = problem.paged() || problem.quantized() || problem.alters_weights();
+  // Without a matrix unit, an operand that is read ahead takes 32 registers, and widening bf16 as many.
+  if (!target.has_matrix_unit() && (options || problem.types.input == FATTN_BF16)) tile.reads_ahead = 0;
+  if (!options) return;
+  tile.row_tiles = 1;
+  tile.resident = std::clamp(512 / (tile.waves * target.lanes), 1, tile.resident);
+}
+
+// A bias, a mask, segment ids and unaligned tensors need an address for each element.
+void leave_room_for_addresses(LockstepTile& tile, const AttentionProblem& problem, const Target& target) {
+  const bool hip = target.platform == Platform::hip;
+  tile.row_tiles = 1;
+  tile.style = LockstepTile::kPlain;
+  tile.keys = std::min(tile.keys, hip ? tile_columns(target) : 32);
+  tile.reads_ahead = std::min(tile.reads_ahead, target.has_matrix_unit() ? 1 : 0);
+  tile.waves = std::max(tile.waves / 2, 4);
+  tile.resident = 1;
+  const bool cdna = target.lanes == 64 && target.has_matrix_unit();  // has twice the registers
+  if (hip && !cdna && std::max(problem.options.head_dim, problem.options.value_dim) > 128)
+    tile.value_parts *= 2;
+}
+
 }  // namespace
 
 int tile_rows(const Target& target) { return target.lanes / 2; }
@@ -98,16 +123,12 @@ int tile_columns(const Target& target) { return target.family == Family::vega ? 
 
 LockstepTiles lockstep_tiles(const AttentionProblem& problem, const Target& target) {
   LockstepTiles tiles = look_up(lockstep_table(target.family), problem.options);
+  const bool heavy = problem.reads_score_tensors() || !problem.aligned;
+  for (LockstepTile* tile : {&tiles.large, &tiles.small}) {
+    if (target.platform == Platform::hip && !heavy) leave_room_for_options(*tile, problem, target);
+  }
   for (LockstepTile* tile : {&tiles.large, &tiles.small, &tiles.split}) {
-    // Addresses for each element take the registers that a wider block would.
-    if (problem.reads_score_tensors() || !problem.aligned) {
-      tile->row_tiles = 1;
-      tile->style = LockstepTile::kPlain;
-      tile->keys = std::min(tile->keys, target.platform == Platform::cuda ? 32 : tile_columns(target));
-      tile->reads_ahead = std::min(tile->reads_ahead, target.has_matrix_unit() ? 1 : 0);
-      tile->waves = std::max(tile->waves / 2, 4);
-      tile->resident = 1;
-    }
+    if (heavy) leave_room_for_addresses(*tile, problem, target);
     // These loads go through registers, which hold one block ahead.
     if (problem.quantized() || !problem.aligned) tile->stages = std::min(tile->stages, 2);
   }

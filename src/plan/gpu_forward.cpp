@@ -12,7 +12,7 @@ constexpr size_t kMaxKernels = 4;
 
 // With fewer keys a query, starting and storing a tile takes as long as its products, and several small
 // workgroups hide that better than one large one.
-constexpr int64_t kLargeKeys = 256;
+constexpr int64_t kLargeKeys = 256, kAlternatingKeys = 2048;
 
 int64_t reach_of(const AttentionOptions& options) {
   const int64_t right = options.causal ? 0 : options.window_right;
@@ -44,6 +44,7 @@ GpuForward::GpuForward(const AttentionProblem& problem, const Target& target, Ke
 
   large_rows_ = hopper ? wgmma.large.consumers * 64
                        : lockstep.large.waves * lockstep.large.row_tiles * tile_rows(target);
+  large_keys_ = !hopper && lockstep.large.style == LockstepTile::kAlternates ? kAlternatingKeys : kLargeKeys;
   filling_rows_ = int64_t{large_rows_} * target.compute_units * 3 / 4;
   const bool one_kernel = candidate >= 0 || problem.options.batch_invariant;
   if (one_kernel ||
@@ -54,7 +55,7 @@ GpuForward::GpuForward(const AttentionProblem& problem, const Target& target, Ke
 }
 
 bool GpuForward::suits_large(int64_t queries, int64_t keys, int64_t tokens) const {
-  return queries * group_ >= 2 * large_rows_ && std::min(keys, reach_) >= kLargeKeys &&
+  return queries * group_ >= 2 * large_rows_ && std::min(keys, reach_) >= large_keys_ &&
          tokens >= filling_rows_ / heads_;
 }
 

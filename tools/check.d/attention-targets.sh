@@ -9,3 +9,6 @@ done
 for arch in gfx942 gfx1100; do
   check "simulated $arch, hipRTC 6" simulated 6 "$arch" "[smoke]"
 done
+for pair in 6:gfx942 7:gfx950 7:gfx1100 6:gfx1201; do
+  check "scratch and banks, ${pair#*:}, hipRTC ${pair%:*}" fits "${pair%:*}" "${pair#*:}" "[tile-sample]"
+done

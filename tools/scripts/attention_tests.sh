@@ -24,3 +24,17 @@ whole_matrix() {
     check "simulated $1, hipRTC $rocm, large tile" simulated "$rocm" "$1" "~[harness]~[random]" "${crowded[@]}"
   done
 }
+
+# fits ROCM ARCH FILTER: no kernel uses scratch, and where the card's LDS phases are known, no hot loop
+# loses over 2% of its LDS cycles to bank conflicts
+fits() {
+  simulated "$@" FATTN_SIM_PROFILE=json 2>&1 | python3 -c '
+import json, sys
+lines = sys.stdin.readlines()
+print(*(line for line in lines if not line.startswith("{")), sep="")
+launches = [json.loads(line) for line in lines if line.startswith("{")]
+bad = [launch for launch in launches
+       if launch["scratch_bytes"] or (launch["phases_known"] and launch["conflict_share"] > 0.02)]
+print(*bad, sep="\n")
+sys.exit(bool(bad) or not launches)'
+}

@@ -90,6 +90,16 @@ FATTN_INLINE constexpr T round_up(T a, T b) {
   return divide_up(a, b) * b;
 }
 
+// A loop that is unrolled even where LLVM finds it too large, and would put the arrays that it indexes in
+// memory.
+template <int End, int Index = 0, class Body>
+FATTN_INLINE void unrolled(Body body) {
+  if constexpr (Index < End) {
+    body(Index);
+    unrolled<End, Index + 1>(body);
+  }
+}
+
 inline constexpr float kLog2E = 1.4426950408889634f;
 inline constexpr float kLn2 = 0.6931471805599453f;
 

@@ -34,10 +34,11 @@ FATTN_INLINE GradientRows query_gradient(const BackwardParams& b, const Sequence
 // Writes a tile of dK or dQ, or with `Values`, of dV.
 template <bool Values, class Config, int N>
 FATTN_INLINE void store_gradient(const Sweep<Config>& sweep, int first_row, Tile (&sums)[N]) {
-  const BackwardParams& b = sweep.g.backward;
+  const GradientParams& g = afresh(sweep.g);
+  const BackwardParams& b = g.backward;
   const AttentionParams& p = b.attention;
   const Sequence& s = sweep.sequence;
-  const auto scales = GradientScales<Config>::of(sweep.g, s.index, sweep.kv_head());
+  const auto scales = GradientScales<Config>::of(g, s.index, sweep.kv_head());
   const GradientRows rows =
       Config::kKeyRows ? GradientRows{Values ? b.dv : b.dk, s,          read_slot(p.keys, s.index),
                                       s.key_length,         sweep.head, Values ? p.value_dim : p.head_dim}

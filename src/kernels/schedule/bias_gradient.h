@@ -23,7 +23,8 @@ struct BiasGradient {
   FATTN_INLINE static int own_column() { return thread_index() % kColumns; }
 
   FATTN_INLINE static void add_block(const Sweep<Config>& sweep, int first_key, const Shared& shared) {
-    const BackwardParams& b = sweep.g.backward;
+    const Params& fresh = afresh(sweep.g);
+    const BackwardParams& b = fresh.backward;
     const Sequence& s = sweep.sequence;
     const float unit = GradientScales<Config>::of(sweep.g, s.index, sweep.kv_head()).score_unit();
     const auto element = [&](int row) FATTN_LAMBDA -> float& {
@@ -97,9 +98,11 @@ struct BiasGradient {
                          FATTN_LAMBDA { return shape[axis] == 1 ? all : own + 1; };
     const Range key_blocks{first_key / kColumns,
                            shape[kKeys] == 1 ? kUnbounded : (first_key + kBiasGradientKeys) / kColumns};
+    FATTN_KEEP_LOOP
     for (TilePlace at{sequence, head, tile};
          at.sequence < end(kSequences, sequence, b.attention.sequences);) {
-      Sweep<Config> sweep(params, at);
+      const Params& fresh = afresh(params);
+      Sweep<Config> sweep(fresh, at);
       sweep.column_blocks = clipped(sweep.column_blocks.begin, sweep.column_blocks.end, key_blocks);
       if (sweep.blocks() > 0) add_sweep(sweep, shared_memory<Shared, Config>());
       if (++at.tile < end(kQueries, tile, divide_up(sweep.rows(), kRows))) continue;

@@ -93,7 +93,8 @@ struct LockstepBackward {
   FATTN_INLINE static void run(const Params& params) {
     TilePlace place;
     if (!Sweep<Config>::place(params, item_index(), place)) return;
-    const Sweep<Config> sweep(params, place);
+    const Params& fresh = afresh(params);
+    const Sweep<Config> sweep(fresh, place);
     Tile head_sums[Config::kRowTiles][Config::kHeadPart / kTileColumns] = {};
     Tile value_sums[Config::kRowTiles][greater(Config::kValuePart / kTileColumns, 1)] = {};
     if (sweep.blocks() > 0) {

@@ -200,7 +200,8 @@ struct PairedBackward {
     static_assert(2 * kColumns <= kSideThreads);
     TilePlace place;
     if (!Sweep<Config>::place(params, item_index(), place)) return;
-    const Sweep<Config> sweep(params, place);
+    const Params& fresh = afresh(params);
+    const Sweep<Config> sweep(fresh, place);
     Shared& shared = shared_memory<Shared, Config>();
     const int wave = wave_index();
     if (wave < kPairs) {
