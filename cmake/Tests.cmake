@@ -24,3 +24,6 @@ if(FATTN_BUILD_CLI)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
   endforeach()
 endif()
+
+add_executable(fattn_execute_time EXCLUDE_FROM_ALL tools/bench/execute.cpp)
+target_link_libraries(fattn_execute_time PRIVATE fattn_harness fattn_api)

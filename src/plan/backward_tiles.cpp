@@ -17,14 +17,14 @@ struct Row {
 
 // clang-format off
 // {waves, row tiles, columns, stages, resident, parts, reads ahead}: keys, queries
-constexpr int L = SweepTile::kLate, P = SweepTile::kPaired;
+constexpr int L = SweepTile::kLate, R = SweepTile::kReloads, P = SweepTile::kPaired;
 constexpr Row kVega[] = {
     { 64, {{ 4, 1,  16, 2, 1, 1, 0}, { 4, 1,  32, 2, 1, 1, 0}},
           {{ 4, 1,  16, 2, 1, 1, 0}, { 4, 1,  16, 2, 1, 1, 0}}},
     {128, {{ 4, 1,  16, P, 1, 1, 0}, { 4, 1,  16, 2, 1, 1, 0}},
           {{ 4, 1,  16, P, 1, 1, 0}, { 4, 1,  16, L, 1, 1, 0}}},
-    {256, {{ 4, 1,  16, P, 1, 2, 0}, { 4, 1,  16, L, 1, 4, 0}},
-          {{ 4, 1,  16, P, 1, 4, 0}, { 4, 1,  16, L, 1, 8, 0}}},
+    {256, {{ 4, 1,  16, P, 1, 2, 0}, { 4, 1,  16, R, 1, 2, 0}},
+          {{ 4, 1,  16, P, 1, 4, 0}, { 4, 1,  16, R, 1, 4, 0}}},
 };
 constexpr Row kCdna1[] = {
     { 64, {{ 4, 1,  32, 2, 1, 1, 2}, { 4, 1,  32, 2, 2, 1, 0}},
@@ -40,7 +40,7 @@ constexpr Row kCdna2And3[] = {
     {128, {{ 8, 1,  32, P, 1, 1, 2}, { 4, 1,  32, 1, 2, 1, 1}},
           {{ 8, 1,  32, P, 1, 1, 1}, { 4, 1,  32, 2, 1, 1, 1}}},
     {256, {{ 4, 1,  32, 1, 1, 2, 2}, { 4, 1,  32, 1, 1, 1, 2}},
-          {{ 4, 1,  32, L, 1, 2, 1}, { 4, 1,  32, L, 1, 1, 1}}},
+          {{ 4, 1,  32, R, 1, 2, 1}, { 4, 1,  32, R, 1, 1, 1}}},
 };
 constexpr Row kCdna4[] = {
     { 64, {{ 4, 1,  32, 2, 2, 1, 2}, { 4, 1,  64, 2, 2, 1, 2}},
@@ -55,8 +55,8 @@ constexpr Row kRdna2[] = {
           {{ 8, 1,  16, 2, 1, 1, 0}, { 8, 1,  16, 2, 1, 1, 0}}},
     {128, {{ 8, 1,  16, P, 2, 1, 0}, { 8, 1,  16, 2, 1, 1, 0}},
           {{ 8, 1,  16, P, 1, 1, 0}, { 8, 1,  16, L, 1, 1, 0}}},
-    {256, {{16, 1,  16, P, 1, 2, 0}, { 8, 1,  16, L, 1, 4, 0}},
-          {{16, 1,  16, P, 1, 4, 0}, { 8, 1,  16, L, 1, 8, 0}}},
+    {256, {{16, 1,  16, P, 1, 2, 0}, { 8, 1,  16, R, 1, 2, 0}},
+          {{16, 1,  16, P, 1, 4, 0}, { 8, 1,  16, R, 1, 4, 0}}},
 };
 constexpr Row kRdna3[] = {
     { 64, {{ 8, 1,  32, 2, 2, 1, 1}, { 8, 1,  32, 2, 2, 1, 1}},
@@ -66,7 +66,7 @@ constexpr Row kRdna3[] = {
     {192, {{16, 1,  16, P, 1, 1, 1}, {16, 1,  16, L, 1, 1, 1}},
           {{16, 1,  16, P, 1, 2, 1}, {16, 1,  16, L, 1, 2, 1}}},
     {256, {{16, 1,  16, P, 1, 2, 1}, {16, 1,  16, L, 1, 2, 1}},
-          {{16, 1,  16, P, 1, 2, 1}, {16, 1,  16, L, 1, 4, 1}}},
+          {{16, 1,  16, P, 1, 2, 1}, {16, 1,  16, R, 1, 2, 1}}},
 };
 constexpr Row kRdna4[] = {
     { 64, {{ 8, 1,  32, 2, 2, 1, 1}, { 8, 1,  32, 2, 2, 1, 1}},
@@ -75,8 +75,8 @@ constexpr Row kRdna4[] = {
           {{16, 1,  16, P, 1, 1, 1}, {16, 1,  16, L, 1, 1, 1}}},
     {192, {{16, 1,  16, P, 1, 1, 1}, {16, 1,  16, L, 1, 1, 1}},
           {{16, 1,  16, P, 1, 2, 1}, {16, 1,  16, L, 1, 2, 1}}},
-    {256, {{16, 1,  16, P, 1, 1, 1}, {16, 1,  16, L, 1, 2, 1}},
-          {{16, 1,  16, P, 1, 2, 1}, {16, 1,  16, L, 1, 4, 1}}},
+    {256, {{16, 1,  16, P, 1, 1, 1}, {16, 1,  32, R, 1, 1, 1}},
+          {{16, 1,  16, P, 1, 2, 1}, {16, 1,  16, R, 1, 2, 1}}},
 };
 constexpr Row kAmpere[] = {
     { 64, {{ 4, 2,  16, 3, 2, 1, 0}, { 4, 2,  64, 2, 2, 1, 0}},
@@ -123,7 +123,14 @@ BackwardTiles look_up(std::span<const Row> table, const AttentionProblem& proble
 }  // namespace
 
 BackwardTiles lockstep_backward_tiles(const AttentionProblem& problem, const Target& target) {
-  return look_up(lockstep_table(target.family), problem);
+  BackwardTiles tiles = look_up(lockstep_table(target.family), problem);
+  if (problem.aligned || target.platform != Platform::hip) return tiles;
+  // Unaligned elements arrive one to a register.
+  for (SweepTile* tile : {&tiles.keys, &tiles.queries}) {
+    if (tile->stages == SweepTile::kReloads) tile->parts *= 2;
+    if (tile->stages > 0) tile->stages = SweepTile::kLate;
+  }
+  return tiles;
 }
 
 BackwardTiles hopper_backward_tiles(const AttentionProblem& problem) {
@@ -133,13 +140,16 @@ BackwardTiles hopper_backward_tiles(const AttentionProblem& problem) {
   return tiles;
 }
 
-SweepTile bias_gradient_tile(const Target& target) {
+SweepTile bias_gradient_tile(const AttentionProblem& problem, const Target& target) {
+  const bool wide = problem.options.head_dim + problem.options.value_dim > 320;
   return {.waves = target.lanes == 64                  ? 4
                    : target.platform == Platform::cuda ? 8
                                                        : 16,
           .row_tiles = 1,
           .columns = tile_columns(target),
-          .stages = target.platform == Platform::cuda ? 2 : SweepTile::kLate,
+          .stages = target.platform == Platform::cuda ? 2
+                    : wide                            ? SweepTile::kReloads
+                                                      : SweepTile::kLate,
           .resident = 1,
           .parts = 1,
           .reads_ahead = target.has_matrix_unit() ? 1 : 0};

@@ -49,7 +49,7 @@ int hopper_shared_bytes(const BackwardScheme& scheme, SweepTile tile, int rows) 
 int lockstep_shared_bytes(const BackwardScheme& scheme, SweepTile tile, Widths part, int bias_rows) {
   const int channels =
       std::max(scheme.head_dim, part.head * tile.parts) + std::max(scheme.value_dim, part.value * tile.parts);
-  return tile.stages * tile.columns * (2 * channels + 32 + 8) + bias_rows * (tile.columns + 1) * 4;
+  return tile.stages * tile.columns * (2 * channels + 32 + 8) + bias_rows * tile.columns * 4;
 }
 
 }  // namespace
@@ -84,7 +84,7 @@ SweepKernel::SweepKernel(Result result, const AttentionProblem& problem, const B
       hopper_(scheme.hopper),
       tile_(result == kKeys      ? scheme.tiles.keys
             : result == kQueries ? scheme.tiles.queries
-                                 : bias_gradient_tile(target)),
+                                 : bias_gradient_tile(problem, target)),
       rows_(tile_.waves * tile_.row_tiles * tile_rows(target) / (paired() ? 2 : 1)) {
   const std::string name =
       fmt::format("fattn_backward_{}{}", kResultNames.at(result), hopper_ ? "_hopper" : "");
@@ -104,7 +104,8 @@ SweepKernel::SweepKernel(Result result, const AttentionProblem& problem, const B
       .set("kRowTiles", tile_.row_tiles)
       .set("kColumns", tile_.columns)
       .set("kStages", std::max(tile_.stages, 1))
-      .set("kLoadsAhead", tile_.stages != SweepTile::kLate)
+      .set("kLoadsAhead", tile_.stages > 0)
+      .set("kKeepsRows", tile_.stages != SweepTile::kReloads)
       .set("kReadsAhead", tile_.reads_ahead)
       .set("kParts", tile_.parts)
       .set("kHeadPart", part.head)

@@ -7,7 +7,6 @@ A share of peak is useful FLOPs over the modelled time of the whole call, at the
 import argparse
 import json
 import os
-import random
 import statistics
 import subprocess
 import sys
@@ -18,10 +17,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import workloads
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("FATTN_BUILD_DIR", ROOT / "build"))
 SIMULATE = [ROOT / "tools/simulate", "--sample", "--profile", "json"]
-WORKLOADS = ROOT / "tools/bench/workloads.json"
+
 INSTINCTS = {"gfx942": "MI300X", "gfx950": "MI355X"}
 RADEONS = ["gfx1100", "gfx1151", "gfx1201"]
 TARGETS = ["gfx906", "gfx908", "gfx90a", *INSTINCTS, "gfx1030", *RADEONS]
@@ -78,10 +79,10 @@ def time_peer(*command: object) -> Result:
 
 def bench(arch: str, arguments: Arguments) -> Result:
     done = run(*SIMULATE, arch, BUILD / "fattn", "bench", "--json", "--repeats", 1, *arguments)
-    (row,), launch = json.loads(done.stdout)["results"], longest_launch(done)
-    return Result(
-        launch, row["us"], row["tflops"] / launch["peak_tflops"], row["gbps"] / launch["memory_gbps"]
-    )
+    row, launch = json.loads(done.stdout)["results"][0], longest_launch(done)
+    half_rate = arch in ("gfx906", "gfx908", "gfx1030") and "f16" not in arguments
+    peak = launch["peak_tflops"] / (2 if half_rate else 1)
+    return Result(launch, row["us"], row["tflops"] / peak, row["gbps"] / launch["memory_gbps"])
 
 
 def norm(arch: str) -> Result:
@@ -90,12 +91,8 @@ def norm(arch: str) -> Result:
     return Result(launch, launch["modelled_us"], 0, gbps / launch["memory_gbps"])
 
 
-def lengths_of(workload: dict[str, Any]) -> str:
-    spec = workload["lengths"]
-    if isinstance(spec, list):
-        return ",".join([str(spec[1])] * spec[0])
-    draw = random.Random(spec["seed"]).random
-    return ",".join(str(round(spec["min"] * (spec["max"] / spec["min"]) ** draw())) for _ in range(spec["n"]))
+def lengths_of(workload: workloads.Workload) -> str:
+    return ",".join(map(str, workload.keys))
 
 
 @dataclass
@@ -133,7 +130,7 @@ def of_roofline(result: Result) -> str:
 class Table:
     def __init__(self, aiter: Path | None, triton: Path | None) -> None:
         self.aiter, self.triton = aiter, triton
-        self.workloads = {row["name"]: row for row in json.loads(WORKLOADS.read_text())["workloads"]}
+        self.workloads = {row.name: row for row in workloads.table()}
 
     def aiter_peer(self, arch: str, shape: Arguments) -> Callable[[], Result] | None:
         if self.aiter is None or arch not in INSTINCTS:
@@ -152,7 +149,7 @@ class Table:
         return Row(arch, work, ours, goal, peer=self.aiter_peer(arch, shape))
 
     def named(self, arch: str, name: str, goal: str, share: Callable[[Result], str]) -> Row:
-        return Row(arch, name, partial(bench, arch, [WORKLOADS, "--only", name]), goal, share)
+        return Row(arch, name, partial(bench, arch, [workloads.TABLE, "--only", name]), goal, share)
 
     def long_rows(self, arch: str) -> Iterator[Row]:
         goals = {"forward": "65%, 75%", "backward": "45%, 60%"}
@@ -190,7 +187,7 @@ class Table:
         peer = self.aiter_peer(arch, ["--heads", 16, "--causal", "--packed", ",".join(["256"] * 64)])
         yield Row(arch, "packed: 64 of 256, causal", short, "1.3x, 2x", of_roofline, peer)
         row, ragged = self.named(arch, "embed-qwen3", "1.3x, 2x", of_roofline), self.workloads["embed-qwen3"]
-        heads = ["--heads", ragged["heads"], "--kv-heads", ragged["kv_heads"]]
+        heads = ["--heads", ragged.heads, "--kv-heads", ragged.kv_heads]
         row.peer = self.aiter_peer(arch, [*heads, "--causal", "--packed", lengths_of(ragged)])
         yield row
         decode = partial(
@@ -202,10 +199,10 @@ class Table:
         for name, workload in self.workloads.items():
             if not name.startswith(("vit", "embed")):
                 continue
-            shape: Arguments = ["--packed", "--lengths", lengths_of(workload), "--dim", workload["dim"]]
-            shape += ["--heads", workload["heads"], "--kv-heads", workload["kv_heads"]]
-            shape += ["--causal"] if workload["causal"] else []
-            shape += ["--window={},{}".format(*workload["window"])] if "window" in workload else []
+            shape: Arguments = ["--packed", "--lengths", lengths_of(workload), "--dim", workload.dim]
+            shape += ["--heads", workload.heads, "--kv-heads", workload.kv_heads]
+            shape += ["--causal"] if workload.causal else []
+            shape += ["--window={},{}".format(*workload.window)] if workload.window != (-1, -1) else []
             row = self.named(arch, name, "1.4x and 50%, 2x and 65%", of_roofline)
             row.peer = self.triton_peer(arch, shape)
             yield row
@@ -218,6 +215,19 @@ class Table:
             yield from self.encoder_rows(arch)
         yield self.named(arch, "decode-b64-4k", "85%, 95%", of_bandwidth)
         yield Row(arch, "RMSNorm with residual", partial(norm, arch), "85%, 95%", of_bandwidth)
+
+    def breadth_lines(self, targets: list[str]) -> Iterator[Callable[[], str]]:
+        """Every workload and a few head sizes, to show that no shape falls off a cliff."""
+        shapes: dict[str, Arguments] = {name: [workloads.TABLE, "--only", name] for name in self.workloads}
+        for dim in 64, 80, 256:
+            shape: Arguments = ["--batch", 4, "--heads", 16, "--length", 4096, "--dim", dim]
+            shapes |= {f"forward 4k, d{dim}": shape, f"backward 4k, d{dim}": [*shape, "--backward"]}
+
+        def line(name: str) -> str:
+            cells = (of_roofline(bench(arch, shapes[name])).split()[0] for arch in targets)
+            return f"| {name} | {' | '.join(cells)} |"
+
+        return (partial(line, name) for name in shapes)
 
     def published_line(self, arch: str) -> str:
         """The request names no heads, type or mask; these are those of flash-attn's own benchmark."""
@@ -243,6 +253,7 @@ def main() -> int:
     parser.add_argument(
         "--published", action="store_true", help="compare --triton with its published figures instead"
     )
+    parser.add_argument("--breadth", action="store_true", help="every workload on each target instead")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     options = parser.parse_args()
     known = RADEONS if options.published else TARGETS
@@ -260,6 +271,8 @@ def main() -> int:
             "Median error in time",
         ]
         lines = [partial(table.published_line, arch) for arch in targets]
+    elif options.breadth:
+        header, lines = ["Modelled share of roofline", *targets], list(table.breadth_lines(targets))
     else:
         header = ["Target", "Work", "Modelled us", "Share", "Peer's us", "Speed-up", "In cycles", "Must, aim"]
         lines = [row.line for arch in targets for row in table.rows(arch) if options.only in row.work]

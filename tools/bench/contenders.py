@@ -9,12 +9,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, flex_attention, sdpa_kernel
-from workloads import Workload
 
 import fattn
+from workloads import Workload
 
 # From q, k and v, packed as (tokens, heads, dim), to an output with the same elements.
-Attention = Callable[[Tensor, Tensor, Tensor], Tensor]
+Attention = Callable[..., Any]
 
 
 def integers(values: Any) -> Tensor:
@@ -39,7 +39,7 @@ class Contenders:
         out = attention(*inputs)
         return lambda: torch.autograd.grad(out, inputs, self.dout.view(out.shape), retain_graph=True)[0]
 
-    def batched(self, x: Tensor) -> Tensor:
+    def batched(self, x: Tensor) -> Any:
         return x.unflatten(0, (len(self.w.keys), -1))
 
     def ours(self, fp8: bool = False, **options: Any) -> Attention:
@@ -49,7 +49,7 @@ class Contenders:
         if w.page:
             return self.ours_paged(fp8, options)
         if w.uniform and w.family != "ragged":
-            return lambda *qkv: fattn.attention(*map(self.batched, qkv), **options)  # type: ignore[no-any-return]
+            return lambda *qkv: fattn.attention(*map(self.batched, qkv), **options)
         options |= {"cu_seqlens_q": self.starts_q, "cu_seqlens_k": self.starts_k}
         return partial(fattn.attention, max_seqlen_q=max(w.queries), max_seqlen_k=max(w.keys), **options)
 
@@ -68,7 +68,7 @@ class Contenders:
             pool = rows.new_zeros(sum(counts) * w.page, w.kv_heads, w.dim).index_copy_(0, slots, rows)
             caches.append((pool.to(torch.float8_e4m3fn) if fp8 else pool).unflatten(0, (-1, w.page)))
         options["page_table"] = torch.nn.utils.rnn.pad_sequence(list(pages), batch_first=True).int()
-        attend = partial(
+        attend: Attention = partial(
             fattn.attention,
             k=caches[0],
             v=caches[1],
@@ -77,11 +77,11 @@ class Contenders:
             **options,
         )
         if len(set(w.queries)) == 1:
-            return lambda q, *_: attend(self.batched(q))  # type: ignore[no-any-return]
-        return lambda q, *_: attend(q, cu_seqlens_q=self.starts_q, max_seqlen_q=max(w.queries))  # type: ignore[no-any-return]
+            return lambda q, *_: attend(self.batched(q))
+        return lambda q, *_: attend(q, cu_seqlens_q=self.starts_q, max_seqlen_q=max(w.queries))
 
     def heads_first(self, attend: Callable[..., Any]) -> Attention:
-        return lambda *qkv: attend(*(self.batched(x).transpose(1, 2) for x in qkv)).transpose(1, 2)  # type: ignore[no-any-return]
+        return lambda *qkv: attend(*(self.batched(x).transpose(1, 2) for x in qkv)).transpose(1, 2)
 
     def sdpa(self, backend: SDPBackend) -> Attention:
         w, bias = self.w, self.bias
@@ -99,12 +99,12 @@ class Contenders:
             if w.window != (-1, -1)
             else {}
         )
-        return lambda *qkv: torch.ops.aten._flash_attention_forward(*qkv, *rest, **window)[0]  # type: ignore[no-any-return]
+        return lambda *qkv: torch.ops.aten._flash_attention_forward(*qkv, *rest, **window)[0]
 
     def packed_cudnn(self) -> Attention:
         w = self.w
         rest = (None, self.starts_q, self.starts_k, max(w.queries), max(w.keys), True, w.dropout, w.causal)
-        return lambda *qkv: torch.ops.aten._cudnn_attention_forward(*qkv, *rest)[0]  # type: ignore[no-any-return]
+        return lambda *qkv: torch.ops.aten._cudnn_attention_forward(*qkv, *rest)[0]
 
     def flex(self) -> Attention:
         """Unequal sequences are the documents of one."""
@@ -132,7 +132,7 @@ class Contenders:
         attend = partial(compiled, score_mod=score, block_mask=mask, enable_gqa=True)
         if w.uniform:
             return self.heads_first(attend)
-        return lambda *qkv: attend(*(x[None].transpose(1, 2) for x in qkv)).transpose(1, 2)  # type: ignore[no-any-return, union-attr]
+        return lambda *qkv: attend(*(x[None].transpose(1, 2) for x in qkv)).transpose(1, 2)
 
     def peers(self) -> dict[str, Callable[[], Attention]]:
         """Those that have the workload's features. Some will still refuse its shape."""

@@ -1,4 +1,4 @@
-"""Times the norms and rotary on a GPU, beside a device copy of the same bytes and torch.compile's fused kernel.
+"""Times the norms and rotary on a GPU, beside a copy of the same bytes and torch.compile's fused kernel.
 
 Forward adds a residual and returns the sum too; backward takes the gradients of both results. So each pass
 moves four bf16 tensors of rows. A time is the median over replays of a graph of calls that rotate among
@@ -41,7 +41,7 @@ def microseconds(contender: Contender, inputs: torch.Tensor) -> float:
         event.record()
     torch.cuda.synchronize()
     times = [start.elapsed_time(end) for start, end in itertools.pairwise(events)]
-    return 1000 * statistics.median(times) / len(results)
+    return float(1000 * statistics.median(times) / len(results))
 
 
 def copy_microseconds(inputs: torch.Tensor) -> float:

@@ -1,8 +1,8 @@
-"""Times libfattn on an NVIDIA GPU beside the attention kernels that PyTorch ships, and writes the times as JSON.
+"""Times libfattn on an NVIDIA GPU beside the attention kernels that PyTorch ships, and writes JSON.
 
 A time is how long the GPU ran any kernel or memset of a call, by the profiler: the median of several calls on
-normal random data, each after the L2 was filled with other data. Results are compared. Workloads compile in processes of
-their own, which then take turns on the GPU. peers_report.py makes the tables and the chart.
+normal random data, each after the L2 was filled with other data. Results are compared. Workloads compile in
+processes of their own, which then take turns on the GPU. peers_report.py makes the tables and the chart.
 """
 
 import argparse
@@ -18,13 +18,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.profiler import ProfilerActivity, profile
+
 import workloads
 from contenders import Contenders
-from torch.profiler import ProfilerActivity, profile
 from workloads import Workload
 
 CALLS = 7
-PATIENCE = 75  # seconds for one workload to compile
+PATIENCE = 60  # seconds for one workload to compile
 MARKER = "bitwise_not"  # in the name of no attention kernel
 Call = Callable[[], torch.Tensor]
 
@@ -40,7 +41,7 @@ def microseconds(calls: dict[str, Call]) -> dict[str, float]:
                 marker.bitwise_not_()
                 call()
         torch.cuda.synchronize()
-    events = [event for event in trace.events() if event.device_type == torch.autograd.DeviceType.CUDA]
+    events = [event for event in trace.events() if event.device_type.name == "CUDA"]
     busy: list[float] = []
     covered = 0.0
     for event in sorted(events, key=lambda event: event.time_range.start):

@@ -73,7 +73,7 @@ class Driver:
 
     def launcher_cls(self, source: Any, metadata: Any) -> Any:
         def launch(x: int, y: int, z: int, stream: None, function: object, *rest: Any) -> None:
-            values = [
+            values: list[Any] = [
                 ctypes.c_void_p(value.data_ptr()) if kind.startswith("*") else SCALARS[kind](value)
                 for kind, value in zip(source.signature.values(), rest[4:], strict=True)
                 if kind != "constexpr"

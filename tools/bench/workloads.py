@@ -1,4 +1,4 @@
-"""The shapes that the benchmarks time: the rows of workloads.json, and seeded draws that nothing was tuned to."""
+"""The shapes that the benchmarks time: the rows of workloads.json, and seeded draws."""
 
 import json
 import random

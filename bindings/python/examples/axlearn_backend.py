@@ -73,7 +73,7 @@ def main() -> None:
     found, expected = (jax.jit(jax.grad(loss))(k).astype(jnp.float32) for loss in (ours, stock))
     error = jnp.linalg.norm(found - expected) / jnp.linalg.norm(expected)
     print(f"{jax.default_backend()}: 64 query and 8 key heads; the key gradient is off by {error:.1e}")
-    sys.exit(0 if error <= jnp.finfo(jnp.bfloat16).eps else "that is more than bf16's rounding")
+    sys.exit(0 if error <= jnp.finfo(jnp.bfloat16).eps else "that is more than bf16's rounding")  # type: ignore[no-untyped-call]
 
 
 if __name__ == "__main__":

@@ -42,5 +42,5 @@ def merge(out_parts: Array, lse_parts: Array, *, out_dtype: object = None) -> tu
     if is_torch(out_parts):
         from ._torch_merge import Merge
 
-        return Merge.apply(out_parts, lse_parts, dtype)  # type: ignore[no-any-return]
+        return Merge.apply(out_parts, lse_parts, dtype)  # type: ignore[no-untyped-call, no-any-return]
     return merge_arrays(arrays_for(out_parts), out_parts, lse_parts, dtype)

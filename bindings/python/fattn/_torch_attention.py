@@ -122,7 +122,7 @@ def attention(settings: Settings, tensors: Tensors, out_dtype: str | None, retur
             raise ValueError(
                 "out cannot be given when an input requires grad; drop it, or use torch.no_grad()"
             )
-        results = _Eager.apply((settings, tensors, out_dtype), *tensors.values())
+        results = _Eager.apply((settings, tensors, out_dtype), *tensors.values())  # type: ignore[no-untyped-call]
     else:
         _passes.forward(TORCH, settings, tensors, out_dtype, return_lse)
         results = tensors["out"], tensors.get("lse")

@@ -85,6 +85,6 @@ def differentiable_norm(request: NormRequest, inputs: Tensors, outputs: Tensors)
         sum_dtype = dtype_name(inputs["x"].dtype)
     if "out" in outputs:
         request = request._replace(out_dtype=dtype_name(outputs["out"].dtype))
-    results = _Norm.apply(request, sum_dtype, *(inputs.get(name) for name in _INPUTS))
+    results = _Norm.apply(request, sum_dtype, *(inputs.get(name) for name in _INPUTS))  # type: ignore[no-untyped-call]
     made = _by_name(_RESULTS, results)
     return made | {name: output.copy_(made[name]) for name, output in outputs.items()}

@@ -34,6 +34,6 @@ def rotate(x: torch.Tensor, positions: Tensors, settings: Settings, inplace: boo
         raise ValueError("cos or sin requires a gradient, which rotary does not give; detach them")
     if not needs_gradients({"x": x}):
         return rotate_arrays(TORCH, x, x if inplace else x.new_empty(x.shape), positions, settings)
-    out = _Rotary.apply(x, settings, tuple(positions), *positions.values())
+    out = _Rotary.apply(x, settings, tuple(positions), *positions.values())  # type: ignore[no-untyped-call]
     # A recorded copy keeps autograd right when x is a view, such as the queries of a packed projection.
     return x.copy_(out) if inplace else out

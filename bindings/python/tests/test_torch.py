@@ -116,7 +116,8 @@ def test_first_call_may_be_a_compiled_one():
     program = """if True:
         import fattn, torch
         q = torch.ones(1, 4, 2, 8)
-        assert torch.compile(fattn.attention, backend="aot_eager", fullgraph=True)(q, q, q, causal=True).equal(q)
+        compiled = torch.compile(fattn.attention, backend="aot_eager", fullgraph=True)
+        assert compiled(q, q, q, causal=True).equal(q)
     """
     subprocess.run([sys.executable, "-c", program], check=True)
 

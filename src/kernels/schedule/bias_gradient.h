@@ -16,13 +16,18 @@ struct BiasGradient {
 
   struct Shared {
     typename Waves::Stages stages;
-    float dscores[kRows][kColumns + 1];
+    float dscores[kRows][kColumns];
+
+    // Swizzled, so that neither a row nor a column meets itself in a bank.
+    FATTN_INLINE float& dscore(u32 row, u32 column) {
+      return dscores[row][column ^ (row * kColumns / 32 % kColumns)];
+    }
   };
 
   FATTN_INLINE static int own_row(int pass) { return pass * kPassRows + thread_index() / kColumns; }
   FATTN_INLINE static int own_column() { return thread_index() % kColumns; }
 
-  FATTN_INLINE static void add_block(const Sweep<Config>& sweep, int first_key, const Shared& shared) {
+  FATTN_INLINE static void add_block(const Sweep<Config>& sweep, int first_key, Shared& shared) {
     const Params& fresh = afresh(sweep.g);
     const BackwardParams& b = fresh.backward;
     const Sequence& s = sweep.sequence;
@@ -43,7 +48,7 @@ struct BiasGradient {
       FATTN_UNROLL
       for (int pass = 0; pass < kPasses; ++pass) {
         const int row = own_row(pass);
-        if (row < rows) element(row) = multiply_add(shared.dscores[row][own_column()], unit, before[pass]);
+        if (row < rows) element(row) = multiply_add(shared.dscore(row, own_column()), unit, before[pass]);
       }
       return;
     }
@@ -51,7 +56,7 @@ struct BiasGradient {
       float sum = 0;
       for (int row = first; row < (sums_queries ? rows : first + 1); ++row) {
         for (int column = own_column(); column < (sums_keys ? columns : own_column() + 1); ++column)
-          sum += shared.dscores[row][column];
+          sum += shared.dscore(row, column);
       }
       element(first) += sum * unit;
     }
@@ -63,7 +68,7 @@ struct BiasGradient {
         [&](const auto&, ColumnPlace place, const auto&, const typename Waves::Strips& dscores) FATTN_LAMBDA {
           Waves::for_each_tile([&](int i, int first_row) FATTN_LAMBDA {
             for_each_element(dscores[i], [&](float x, int row, int column) FATTN_LAMBDA {
-              shared.dscores[first_row + lane_row(row)][lane_column() + column] = x;
+              shared.dscore(first_row + lane_row(row), lane_column() + column) = x;
             });
           });
           barrier();

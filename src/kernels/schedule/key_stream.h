@@ -53,6 +53,10 @@ class KeyStream {
   }
 
   FATTN_INLINE void request_apart(Loads& loads, int key_block, int value_block, int stage) const {
+    if constexpr (kShortOfRegisters) {
+      loads.keys.forget_offsets();
+      loads.values.forget_offsets();
+    }
     loads.keys.request(shared_.keys[stage], rows_of<false>(key_block), p_.k.strides[kChannelAxis],
                        p_.head_dim);
     loads.values.request(shared_.values[stage], rows_of<true>(value_block), p_.v.strides[kChannelAxis],
@@ -65,6 +69,10 @@ class KeyStream {
   }
 
  private:
+  static constexpr bool kShortOfRegisters =
+      !kHasAsyncCopy &&
+      (!Config::kAligned || (Config::kSplits && (Config::kHeadDim > 128 || !Config::kPaged)));
+
   template <bool Values>
   FATTN_INLINE auto rows_of(int block) const {
     if constexpr (Config::kPaged) {

@@ -7,7 +7,7 @@
 namespace fattn {
 
 // One Sweep in which every wave loads, meets the others at a barrier, and multiplies. A wave keeps kRowTiles
-// tiles of both row tensors in registers.
+// tiles of both row tensors in registers, or without Config::kKeepsRows loads each for every block.
 template <class Config>
 struct LockstepSweep {
   using Element = typename Config::Element;
@@ -27,25 +27,49 @@ struct LockstepSweep {
     for (int i = 0; i < kRowTiles; ++i) visit(i, wave_index() * kWaveRows + i * kTileRows);
   }
 
+  template <int Width>
+  struct Rows {
+    RowLoad<Element, Width, Config::kAligned> loads[kRowTiles];
+    RowOperands<Element, Width, Config::kLeanRows> operands[kRowTiles];
+
+    FATTN_INLINE void request(const SweepTensor& from, int first_row) {
+      for_each_tile([&](int i, int row) FATTN_LAMBDA { request_rows(loads[i], from, first_row + row); });
+    }
+    FATTN_INLINE void receive(const SweepTensor& from) {
+      for_each_tile([&](int i, int) FATTN_LAMBDA { loads[i].receive(operands[i], from.channels); });
+    }
+
+    template <class Block>
+    FATTN_INLINE void multiply(Strips& strips, SweepTensor from, int first_row, const Block& block) {
+      if constexpr (!Config::kKeepsRows) {
+        // Or the addresses would be kept instead.
+        pin(first_row);
+        pin(from.channels);
+        keep_order();
+        request(from, first_row);
+        receive(from);
+      }
+      multiply_block<Config::kReadsAhead>(strips, operands, block);
+    }
+  };
+
   // Calls consume(stage, place, P, dS) for each block. Waves skip a block of zeros, unless they are to meet
   // in `consume`.
   template <bool Skips, class Consume>
   FATTN_INLINE static void run(const Sweep<Config>& sweep, Stages& stages, Consume consume) {
-    RowLoad<Element, Config::kHeadDim, Config::kAligned> head_loads[kRowTiles];
-    RowLoad<Element, Config::kValueDim, Config::kAligned> value_loads[kRowTiles];
-    RowOperands<Element, Config::kHeadDim, Config::kLeanRows> head_rows[kRowTiles];
-    RowOperands<Element, Config::kValueDim, Config::kLeanRows> value_rows[kRowTiles];
+    Rows<Config::kHeadDim> heads;
+    Rows<Config::kValueDim> values;
+    if constexpr (Config::kKeepsRows) {
+      heads.request(sweep.head_rows(), sweep.first_row);
+      values.request(sweep.value_rows(), sweep.first_row);
+    }
     Gradients gradients[kRowTiles];
-    for_each_tile([&](int i, int row) FATTN_LAMBDA {
-      request_rows(head_loads[i], sweep.head_rows(), sweep.first_row + row);
-      request_rows(value_loads[i], sweep.value_rows(), sweep.first_row + row);
-      gradients[i].reset(sweep, sweep.first_row + row);
-    });
+    for_each_tile([&](int i, int row) FATTN_LAMBDA { gradients[i].reset(sweep, sweep.first_row + row); });
     const auto receive_rows = [&]() FATTN_LAMBDA {
-      for_each_tile([&](int i, int) FATTN_LAMBDA {
-        head_loads[i].receive(head_rows[i], sweep.p().head_dim);
-        value_loads[i].receive(value_rows[i], sweep.p().value_dim);
-      });
+      if constexpr (Config::kKeepsRows) {
+        heads.receive(sweep.head_rows());
+        values.receive(sweep.value_rows());
+      }
     };
 
     const KeySpan span = sweep.span(sweep.first_row + wave_index() * kWaveRows, kWaveRows);
@@ -64,9 +88,9 @@ struct LockstepSweep {
             if (hidden) return;
           }
           Strips weights = {}, dscores = {};
-          multiply_block<Config::kReadsAhead>(weights, head_rows, stage.heads);
+          heads.multiply(weights, sweep.head_rows(), sweep.first_row, stage.heads);
           for_each_tile([&](int i, int) FATTN_LAMBDA { gradients[i].weigh(weights[i], block); });
-          multiply_block<Config::kReadsAhead>(dscores, value_rows, stage.values);
+          values.multiply(dscores, sweep.value_rows(), sweep.first_row, stage.values);
           for_each_tile([&](int i, int)
                             FATTN_LAMBDA { gradients[i].differentiate(weights[i], dscores[i], block); });
           consume(stage, place, weights, dscores);

@@ -115,5 +115,5 @@ def ring_attention(
     if causal and q.shape[1] != k.shape[1]:
         raise ValueError(f"q has {q.shape[1]} tokens and k {k.shape[1]}; causal shards need as many of each")
     options = {"scale": scale, "softcap": softcap, "deterministic": deterministic}
-    result: Tensor = _Ring.apply(q, k, v, causal, group or dist.group.WORLD, options)
+    result: Tensor = _Ring.apply(q, k, v, causal, group or dist.group.WORLD, options)  # type: ignore[no-untyped-call]
     return result

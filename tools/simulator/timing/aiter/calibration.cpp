@@ -157,7 +157,9 @@ bool calibrate(const CalibrationOptions& options) {
     if (options.fit) {
       fit(card, rows, published, current);
     } else {
-      within &= report(card, rows, published, current, options.rows);
+      // A card that was not fitted is only reported.
+      within &= report(card, rows, published, current, options.rows) ||
+                card.evidence != Card::Evidence::kCalibrated;
     }
   }
   return within;
