@@ -2,6 +2,7 @@
 
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
+#include <cstdlib>
 
 #include "harness/random.h"
 #include "harness/roles.h"
@@ -35,6 +36,15 @@ Case cached(int queries, int splits) {
           .bound_factor = 2};
 }
 
+// Junk can make slots overlap, so that two workgroups write one row. The simulator would stop there.
+struct AllowGlobalRaces {
+  const std::string before = std::getenv(kChecks) ? std::getenv(kChecks) : "all";
+  static constexpr const char* kChecks = "FATTN_SIM_CHECKS";
+
+  AllowGlobalRaces() { setenv(kChecks, (before + ",-global-races").c_str(), 1); }
+  ~AllowGlobalRaces() { setenv(kChecks, before.c_str(), 1); }
+};
+
 // Results are unspecified, but inputs and gaps stay as they were, and a bounds checker sees no stray access.
 void check_survives(const Case& c, const std::vector<fattn_role>& roles, int round) {
   Problem p(configured(c));
@@ -47,6 +57,7 @@ void check_survives(const Case& c, const std::vector<fattn_role>& roles, int rou
     });
   }
   Call call(test_device(), p);
+  const AllowGlobalRaces allow;
   call.run();
   for (auto& [role, tensor] : p.tensors()) {
     const bool written = is_result(role) || ((role == FATTN_K || role == FATTN_V) && p.has(FATTN_K_NEW));

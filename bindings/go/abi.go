@@ -364,7 +364,7 @@ func (d Descriptor) Softcap(cap float32) Descriptor {
 	})
 }
 
-// Splits sets splits, as `fattn_attention_set_splits` does. Splits each sequence's keys into at most this many parts, up to 128. 0, the default, splits by the real lengths.
+// Splits sets splits, as `fattn_attention_set_splits` does. Splits the keys of each sequence into at most this many parts, up to 128. 0, the default, splits by the real lengths. A GPU splits only sequences with few queries: the plan's description says how few.
 func (d Descriptor) Splits(splits int) Descriptor {
 	return d.then(func(h *handle) status {
 		return C.attention_set_splits_(*h, saturate(splits))

@@ -192,12 +192,16 @@ func TestReports(t *testing.T) {
 
 // An operation on no rows: what remains is the cost of the call.
 func BenchmarkExecute(b *testing.B) {
-	plan := planned(b, Merge(BF16, 64))
-	tensors := []Tensor{must(NewTensor(OutParts, BF16, 0, []int{2, 0, 1, 64}, nil)),
-		must(NewTensor(LSEParts, F32, 0, []int{2, 0, 1}, nil)), must(NewTensor(Out, BF16, 0, []int{0, 1, 64}, nil))}
+	cpu := closeLater(b, must(Open("cpu")))
+	plan := closeLater(b, must(Attention(F16, 1, 1, 64).Bounds(1, 4, 4, 0).Plan(cpu)))
+	workspace := closeLater(b, must(cpu.Allocate(plan.WorkspaceSize(Forward))))
+	var tensors []Tensor
+	for _, role := range []Role{Q, K, V, Out} {
+		tensors = append(tensors, must(NewTensor(role, F16, 0, []int{0, 4, 1, 64}, nil)))
+	}
 	b.ReportAllocs()
 	b.ResetTimer()
 	for i := 0; i < b.N; i++ {
-		check(plan.Execute(Forward, tensors, 0, 0, 0))
+		check(plan.Execute(Forward, tensors, workspace.Address(), workspace.Size(), 0))
 	}
 }

@@ -1,7 +1,9 @@
 # shellcheck shell=bash disable=SC2154
 # clang-tidy on every C++ file that the build compiles, and on the kernels as HIP and as CUDA.
 
-tidy=(clang-tidy-22 --quiet --config-file=.clang-tidy --extra-arg=-Wno-unknown-{warning-option,pragmas,cuda-version})
+# The build's flags are GCC's, and libstdc++ 12 itself calls a function that it marks deprecated.
+tidy=(clang-tidy-22 --quiet --config-file=.clang-tidy --extra-arg=-Wno-unknown-{warning-option,pragmas,cuda-version}
+  --extra-arg=-Wno-deprecated-declarations --removed-arg=-f{vect-cost-model=dynamic,no-tree-loop-distribute-patterns})
 cuda=${CUDA_HOME:-/usr/local/cuda}
 
 host_code() {

@@ -333,7 +333,7 @@ set!(desc::Descriptor, ::Val{:softcap}, cap) = check(fattn_attention_set_softcap
 """
     set!(desc::Descriptor, ::Val{:splits}, splits)
 
-Sets splits, as `fattn_attention_set_splits` does. Splits each sequence's keys into at most this many parts, up to 128. 0, the default, splits by the real lengths.
+Sets splits, as `fattn_attention_set_splits` does. Splits the keys of each sequence into at most this many parts, up to 128. 0, the default, splits by the real lengths. A GPU splits only sequences with few queries: the plan's description says how few.
 """
 set!(desc::Descriptor, ::Val{:splits}, splits) = check(fattn_attention_set_splits(desc, splits))
 

@@ -283,7 +283,7 @@ impl Descriptor {
     pub fn chunk(self, size: i64) -> Result<Self> { self.set(|api, handle| unsafe { (api.attention_set_chunk)(handle, size) }) }
     /// Sets softcap, as `fattn_attention_set_softcap` does. score = cap * tanh(score / cap); 0 is off.
     pub fn softcap(self, cap: f32) -> Result<Self> { self.set(|api, handle| unsafe { (api.attention_set_softcap)(handle, cap) }) }
-    /// Sets splits, as `fattn_attention_set_splits` does. Splits each sequence's keys into at most this many parts, up to 128. 0, the default, splits by the real lengths.
+    /// Sets splits, as `fattn_attention_set_splits` does. Splits the keys of each sequence into at most this many parts, up to 128. 0, the default, splits by the real lengths. A GPU splits only sequences with few queries: the plan's description says how few.
     pub fn splits(self, splits: i32) -> Result<Self> { self.set(|api, handle| unsafe { (api.attention_set_splits)(handle, splits) }) }
     /// Sets batch invariant, as `fattn_attention_set_batch_invariant` does. A sequence's output bits no longer depend on the rest of the batch or on the plan's bounds.
     pub fn batch_invariant(self, invariant: bool) -> Result<Self> { self.set(|api, handle| unsafe { (api.attention_set_batch_invariant)(handle, invariant.into()) }) }

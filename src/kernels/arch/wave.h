@@ -181,12 +181,14 @@ FATTN_INLINE void pin(int& x) { asm volatile("" : "+r"(x)::"memory"); }
 
 template <class Params>
 FATTN_INLINE const Params& afresh(const Params& argument) {
-  return argument;
+  return argument;  // NOLINT(bugprone-return-const-ref-from-parameter): it lasts as long as the kernel
 }
 
 template <class Sums>
 FATTN_INLINE void keep_product_here(Sums&) {}
 FATTN_INLINE void keep_order() {}
+FATTN_INLINE void go_first() {}
+FATTN_INLINE void go_last() {}
 
 FATTN_INLINE void keep_reads_and_products_in_order() {}
 FATTN_INLINE void raise_atomically(u32& largest, u32 x) { atomicMax(&largest, x); }

@@ -47,6 +47,7 @@ double execute(Runtime& runtime, Launch launch, int device) {
     if (allocation.device == device || allocation.device < 0)
       launch.memory.push_back(allocation.mapping->region());
   }
+  runtime.options.checks = Options::from_environment().checks;  // a test may change them as it goes
   const double seconds = runtime.clock.run(launch, runtime.devices[device].card(), runtime.options);
   ++runtime.options.seed;
   return seconds;
