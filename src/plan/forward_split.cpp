@@ -37,7 +37,10 @@ LockstepTile split_tile(const AttentionProblem& problem, const Target& target, i
   LockstepTile tile = lockstep_tiles(problem, target).split;
   constexpr int kMostWaves = 4;
   const auto power_of_two = [](int64_t count) { return static_cast<int>(std::bit_ceil<uint64_t>(count)); };
-  const int rows = power_of_two(queries * problem.group());
+  // A narrow tile's width changes the order of its sums, so for batch invariance it may not follow the
+  // bounds.
+  const bool fixed = problem.options.batch_invariant && !target.has_matrix_unit();
+  const int rows = power_of_two(std::max<int64_t>(queries * problem.group(), fixed ? kMixedShortRows : 0));
   int wave_rows = tile_rows(target);
   if (!target.has_matrix_unit()) {
     tile.narrow_rows = wave_rows =
