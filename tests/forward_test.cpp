@@ -182,6 +182,10 @@ TEST_CASE("A block with one key shown is not skipped", "[forward]") {
   check({.queries = {150}, .keys = {300}, .bias = FATTN_BF16}, show_few_keys);
 }
 
+TEST_CASE("The bias of a sequence with no queries is padding", "[forward][tiles]") {
+  check({.queries = {0, 65}, .keys = {70, 64}, .top_left = true, .bias = FATTN_F32});
+}
+
 TEST_CASE("Segment ids alone", "[forward]") {
   check({.heads = 1, .queries = {300, 80}, .segments = true});
   check({.heads = 1,

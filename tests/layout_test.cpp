@@ -99,6 +99,16 @@ TEST_CASE("Any layout without the alignment promise", "[forward]") {
   }
 }
 
+// Hopper's copy engine is then asked for blocks that lie wholly outside the tensor.
+TEST_CASE("Tiles that see no key, with rows far apart", "[forward][large][tiles]") {
+  const fattn_role role = GENERATE(FATTN_Q, FATTN_K, FATTN_V);
+  Case c{.queries = {300}, .keys = {3}, .causal = true};
+  c.layouts[role] = {.order = "1023", .far_stride = role == FATTN_Q ? 1 << 22 : 1 << 29};
+  check(c);
+  c.spare_rows = role == FATTN_Q ? 300 : 1;
+  check(c);
+}
+
 TEST_CASE("Offsets past 32 bits", "[forward][large][tiles]") {
   const fattn_role role = GENERATE(FATTN_Q, FATTN_K, FATTN_V, FATTN_OUT);
   Case c{.queries = {70, 70}};

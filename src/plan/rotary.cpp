@@ -23,7 +23,7 @@ class Rotary final : public Operation {
       return;
     }
     // Left alone, NVIDIA's compiler takes so many registers that too few loads are in flight.
-    const int resident = target.platform == Platform::cuda ? 5 : 1;
+    const int resident = target.platform != Platform::cuda ? 1 : types_.table == FATTN_F32 ? 3 : 5;
     kernels_.add(KernelSource("fattn_rotary", "kernels/rotary/kernels.h", "RotaryKernel", kStreamThreads)
                      .set_type("Input", kernel_type(types_.from))
                      .set_type("Table", kernel_type(types_.table))

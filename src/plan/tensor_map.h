@@ -10,8 +10,9 @@ struct MappedRows {
   const HeadView& view;
   int batch;  // 1 if packed
   int rows, heads, channels;
+  bool ragged;  // a sequence may be shorter than its slot
 
-  // The copy engine takes no empty tensor, and only positive strides.
+  // The copy engine takes no empty tensor, and only positive strides. Ragged slots must lie whole rows apart.
   bool describable() const;
 
   TensorMap encode(int box_heads, int box_rows, Gpu& gpu) const;

@@ -124,7 +124,7 @@ class Contenders:
             return x + bias[0, head, query, key] if bias is not None else x
 
         mask = (
-            torch.compile(flex_attention.create_block_mask)(shows, None, None, length, length)
+            flex_attention.create_block_mask(shows, None, None, length, length)
             if max(left, right) >= 0
             else None
         )
@@ -140,7 +140,7 @@ class Contenders:
         if w.softcap or w.alibi:
             return {"flex": self.flex}
         if w.window != (-1, -1):
-            return {"fa2": self.packed_fa2, "flex": self.flex}
+            return {"fa2": self.packed_fa2} | ({"flex": self.flex} if w.uniform else {})
         if w.family == "prefill":  # cuDNN's causal mask starts at the first key
             return {"fa2": self.packed_fa2}
         if not w.uniform:

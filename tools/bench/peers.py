@@ -6,12 +6,15 @@ processes of their own, which then take turns on the GPU. peers_report.py makes 
 """
 
 import argparse
+import contextlib
 import json
 import multiprocessing
 import os
 import signal
 import statistics
 import sys
+import threading
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -107,10 +110,12 @@ def work(own: list[Workload], options: argparse.Namespace, barrier: Any, turn: A
             prepared[workload] = prepare(workload, options)
         except Exception as failure:
             print(f"FAILED {workload.name}: {failure!r:.300}", file=sys.stderr)
+
         signal.alarm(0)
         torch.cuda.empty_cache()
     microseconds({"start the profiler": partial(torch.zeros, 1, device="cuda")})
-    barrier.wait()
+    with contextlib.suppress(threading.BrokenBarrierError):
+        barrier.wait()
     with turn:
         for workload, calls in prepared.items():
             results[workload.name] = microseconds(calls)
@@ -140,10 +145,16 @@ def main() -> int:
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # or every worker starts a pool of its own
     context, jobs = multiprocessing.get_context("fork"), min(options.jobs, len(chosen))
     times = context.Manager().dict()
-    shared = options, context.Barrier(jobs), context.Lock(), times
+    barrier = context.Barrier(jobs + 1)
+    shared = options, barrier, context.Lock(), times
     workers = [context.Process(target=work, args=(chosen[i::jobs], *shared)) for i in range(jobs)]
     for worker in workers:
         worker.start()
+    # A peer may crash its worker, or hang it.
+    deadline = time.monotonic() + PATIENCE
+    while barrier.n_waiting < sum(worker.is_alive() for worker in workers) and time.monotonic() < deadline:
+        time.sleep(0.2)
+    barrier.abort()
     for worker in workers:
         worker.join()
     rows = [

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/arch/wave.h"
+#include "kernels/tensor_map.h"
 
 // Hopper's copy engine, and the barriers that hand its buffers between warps.
 
@@ -78,26 +79,26 @@ struct alignas(1024) SwizzledBlock {
   FATTN_INLINE u16* word(u32 row, u32 index) { return &panels[index / 8][row][(index ^ row) % 8 * 8]; }
 };
 
-// The rows of one sequence from `first` on. Those from `length` on must read as zero.
+// The rows of one sequence from `first` on. Those from `length` on read as zero, or as later rows of the
+// sequence.
 struct RowWindow {
   int batch, head;
   int start, length, first;
-  int tensor_rows;
 };
 
-// The engine clips only at the edge of a tensor, so the map has two row axes of one stride and begins
-// `tensor_rows` rows early. One axis is set to the sequence's end; the other counts back from its own edge.
 template <int Rows, int Width>
-FATTN_INLINE void copy_rows(SwizzledBlock<Rows, Width>& block, const void* map, const RowWindow& rows,
+FATTN_INLINE void copy_rows(SwizzledBlock<Rows, Width>& block, const TensorMap& map, const RowWindow& rows,
                             PhaseBarrier& landed) {
+  const int row = map.ragged ? kFarRow - rows.length + rows.first : rows.first;
+  const int end = map.ragged ? rows.batch * map.batch_rows + rows.start + rows.length : rows.batch;
   landed.arrive_expecting(sizeof block);
   FATTN_UNROLL
   for (int panel = 0; panel < block.kPanels; ++panel) {
     asm volatile(
         "cp.async.bulk.tensor.5d.shared::cluster.global.mbarrier::complete_tx::bytes"
         " [%0], [%1, {%3, %4, %5, %6, %7}], [%2];" ::"r"(shared_address(block.panels[panel])),
-        "l"(map), "r"(shared_address(&landed)), "r"(panel * block.kPanelChannels), "r"(rows.head),
-        "r"(rows.tensor_rows - rows.length + rows.first), "r"(rows.start + rows.length), "r"(rows.batch)
+        "l"(map.opaque), "r"(shared_address(&landed)), "r"(panel * block.kPanelChannels), "r"(rows.head),
+        "r"(row), "r"(end), "r"(map.ragged ? kFarRow : 0)
         : "memory");
   }
 }

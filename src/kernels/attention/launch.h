@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/attention/params.h"
+#include "kernels/tensor_map.h"
 
 // How a call is cut into workgroups. Shared by the planner and the kernels.
 //
@@ -57,11 +58,6 @@ struct ForwardParams {
   JoinLayout join;
 };
 
-struct alignas(64) TensorMap {
-  char opaque[128];
-};
-
-// Tensor maps have the axes (channel, head, row, end, batch). See kernels/arch/tma.h.
 struct HopperForwardParams {
   TensorMap q, k, v;
   AttentionParams attention;

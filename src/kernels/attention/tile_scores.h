@@ -23,7 +23,9 @@ class TileScores {
     if constexpr (Config::kSoftcap) scale_ /= p.softcap;
     for_each_row([&](int row) FATTN_LAMBDA {
       const QueryRow at = work.readable_row(tiling, first_row + lane_row(row));
-      visible_[row] = visible_keys(p.shape, work.sequence, at.query);
+      // With no queries, the row that stands in for them may be padding.
+      visible_[row] =
+          work.sequence.query_length > 0 ? visible_keys(p.shape, work.sequence, at.query) : Range{};
       if constexpr (kReadsTensors || Config::kAlibi)
         addends_[row] = QueryAddend::of(p, work.sequence, at.head, at.query);
       if constexpr (Config::kDropout)

@@ -50,8 +50,7 @@ struct HopperBackward {
         copy_rows_by_hand(block, from.row(first), from.view.strides[kRowAxis], from.length - first,
                           from.channels, landed);
       } else if (lane_index() == 0) {
-        copy_rows(block, &map,
-                  {layout.starts ? 0 : from.sequence, from.head, from.start, from.length, first, layout.rows},
+        copy_rows(block, map, {layout.starts ? 0 : from.sequence, from.head, from.start, from.length, first},
                   landed);
       }
     };

@@ -97,7 +97,7 @@ struct ProducerConsumerForward {
       shared.job_ring.release(at);
       for (int block = 0; block < count; ++block, to.advance(), rows.first += kKeys) {
         ring.await_space(to);
-        if (lane_index() == 0) copy_rows(blocks[to.stage], &map, rows, ring.full[to.stage]);
+        if (lane_index() == 0) copy_rows(blocks[to.stage], map, rows, ring.full[to.stage]);
       }
     }
   }
@@ -106,17 +106,13 @@ struct ProducerConsumerForward {
     const AttentionParams& p = params.attention;
     const auto query_rows = [&](const Work& work) {
       const Sequence& s = work.sequence;
-      return RowWindow{p.queries.starts ? 0 : s.index,   work.first_head, s.query_slot.start, s.query_length,
-                       work.row(params.tiling, 0).query, p.queries.rows};
+      return RowWindow{p.queries.starts ? 0 : s.index, work.first_head, s.query_slot.start, s.query_length,
+                       work.row(params.tiling, 0).query};
     };
     const auto key_rows = [&](const Work& work) {
       const Sequence& s = work.sequence;
-      return RowWindow{p.keys.starts ? 0 : s.key_batch,
-                       work.kv_head,
-                       s.key_start,
-                       work.keys.end,
-                       work.keys.begin,
-                       p.keys.rows};
+      return RowWindow{p.keys.starts ? 0 : s.key_batch, work.kv_head, s.key_start, work.keys.end,
+                       work.keys.begin};
     };
     if (warp == 0) find_jobs(params, shared);
     if (warp == 1) feed<false>(shared, shared.queries, shared.query_ring, params.q, query_rows);
