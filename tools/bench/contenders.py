@@ -107,21 +107,16 @@ class Contenders:
         return lambda *qkv: torch.ops.aten._cudnn_attention_forward(*qkv, *rest)[0]
 
     def flex(self) -> Attention:
-        """Unequal sequences are the documents of one."""
-        w, slopes, bias = self.w, self.slopes, self.bias
-        length = w.keys[0] if w.uniform else sum(w.keys)
-        documents = torch.repeat_interleave(integers(w.keys))
+        w, slopes, length = self.w, self.slopes, self.w.keys[0]
         left, right = w.window[0], 0 if w.causal else w.window[1]
 
         def shows(_batch: Tensor, _head: Tensor, query: Tensor, key: Tensor) -> Tensor:
-            shown = key >= 0 if w.uniform else documents[query] == documents[key]
-            shown = shown & (key >= query - left) if left >= 0 else shown
+            shown = key >= (query - left if left >= 0 else 0)
             return shown & (key <= query + right) if right >= 0 else shown
 
         def score(x: Tensor, _batch: Tensor, head: Tensor, query: Tensor, key: Tensor) -> Tensor:
             x = w.softcap * torch.tanh(x / w.softcap) if w.softcap else x
-            x = x - slopes[head] * (query - key).abs() if slopes is not None else x
-            return x + bias[0, head, query, key] if bias is not None else x
+            return x - slopes[head] * (query - key).abs() if slopes is not None else x
 
         mask = (
             flex_attention.create_block_mask(shows, None, None, length, length)
@@ -129,19 +124,17 @@ class Contenders:
             else None
         )
         compiled = torch.compile(flex_attention.flex_attention, dynamic=False)
-        attend = partial(compiled, score_mod=score, block_mask=mask, enable_gqa=True)
-        if w.uniform:
-            return self.heads_first(attend)
-        return lambda *qkv: attend(*(x[None].transpose(1, 2) for x in qkv)).transpose(1, 2)
+        return self.heads_first(partial(compiled, score_mod=score, block_mask=mask, enable_gqa=True))
 
     def peers(self) -> dict[str, Callable[[], Attention]]:
         """Those that have the workload's features. Some will still refuse its shape."""
         w = self.w
         if w.softcap or w.alibi:
             return {"flex": self.flex}
-        if w.window != (-1, -1):
+        if w.window != (-1, -1):  # the mask of many documents would not fit in memory
             return {"fa2": self.packed_fa2} | ({"flex": self.flex} if w.uniform else {})
-        if w.family == "prefill":  # cuDNN's causal mask starts at the first key
+        # cuDNN's causal mask starts at the first key, and its packed path is suspected of hanging on single queries.
+        if w.family == "prefill" or (w.page and not w.uniform):
             return {"fa2": self.packed_fa2}
         if not w.uniform:
             return {"fa2": self.packed_fa2, "cudnn": self.packed_cudnn}

@@ -6,14 +6,11 @@ processes of their own, which then take turns on the GPU. peers_report.py makes 
 """
 
 import argparse
-import contextlib
 import json
 import multiprocessing
 import os
-import signal
 import statistics
 import sys
-import threading
 import time
 from collections.abc import Callable
 from functools import partial
@@ -28,7 +25,7 @@ from contenders import Contenders
 from workloads import Workload
 
 CALLS = 7
-PATIENCE = 60  # seconds for one workload to compile
+PATIENCE = 300  # seconds for a worker to compile its workloads
 MARKER = "bitwise_not"  # in the name of no attention kernel
 Call = Callable[[], torch.Tensor]
 
@@ -68,7 +65,7 @@ def prepare(workload: Workload, options: argparse.Namespace) -> dict[str, Call]:
         try:
             call = contenders.call(make())
             theirs = call().flatten().float()
-        except (RuntimeError, TimeoutError) as refusal:
+        except RuntimeError as refusal:
             print(f"{workload.name}: no {name}: {refusal!s:.150}", file=sys.stderr)
             continue
         difference = float((ours - theirs).norm() / ours.norm())
@@ -97,25 +94,19 @@ def ceilings() -> dict[str, Any]:
     }
 
 
-def give_up(*_: object) -> None:
-    raise TimeoutError(f"it took over {PATIENCE} seconds")
-
-
-def work(own: list[Workload], options: argparse.Namespace, barrier: Any, turn: Any, results: Any) -> None:
-    signal.signal(signal.SIGALRM, give_up)
+def work(
+    own: list[Workload], options: argparse.Namespace, ready: Any, start: Any, turn: Any, results: Any
+) -> None:
     prepared = {}
     for workload in own:
-        signal.alarm(PATIENCE)
         try:
             prepared[workload] = prepare(workload, options)
         except Exception as failure:
             print(f"FAILED {workload.name}: {failure!r:.300}", file=sys.stderr)
-
-        signal.alarm(0)
         torch.cuda.empty_cache()
     microseconds({"start the profiler": partial(torch.zeros, 1, device="cuda")})
-    with contextlib.suppress(threading.BrokenBarrierError):
-        barrier.wait()
+    ready.set()
+    start.wait()
     with turn:
         for workload, calls in prepared.items():
             results[workload.name] = microseconds(calls)
@@ -145,17 +136,22 @@ def main() -> int:
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # or every worker starts a pool of its own
     context, jobs = multiprocessing.get_context("fork"), min(options.jobs, len(chosen))
     times = context.Manager().dict()
-    barrier = context.Barrier(jobs + 1)
-    shared = options, barrier, context.Lock(), times
-    workers = [context.Process(target=work, args=(chosen[i::jobs], *shared)) for i in range(jobs)]
-    for worker in workers:
+    start, turn = context.Event(), context.Lock()
+    ready = {}
+    for i in range(jobs):
+        event = context.Event()
+        worker = context.Process(target=work, args=(chosen[i::jobs], options, event, start, turn, times))
+        ready[worker] = event
         worker.start()
-    # A peer may crash its worker, or hang it.
+    # A peer may crash or hang its worker. One that is left spinning on the GPU would spoil every time.
     deadline = time.monotonic() + PATIENCE
-    while barrier.n_waiting < sum(worker.is_alive() for worker in workers) and time.monotonic() < deadline:
+    while time.monotonic() < deadline and any(w.is_alive() and not e.is_set() for w, e in ready.items()):
         time.sleep(0.2)
-    barrier.abort()
-    for worker in workers:
+    for worker, event in ready.items():
+        if not event.is_set():
+            worker.kill()
+    start.set()
+    for worker in ready:
         worker.join()
     rows = [
         {
