@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# The commands that docs/cli.md and docs/cache.md show, on a simulated GPU.
+# The commands that the manual shows, on a simulated GPU.
 # shellcheck source=tools/scripts/snippets.sh
 source tools/scripts/snippets.sh
 

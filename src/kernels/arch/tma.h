@@ -16,6 +16,10 @@ class PhaseBarrier {
   FATTN_INLINE void arrive() {
     asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(shared_address(this)) : "memory");
   }
+  FATTN_INLINE void arrive_as_warp() {
+    __syncwarp();
+    if (lane_index() == 0) arrive();
+  }
   FATTN_INLINE void arrive_expecting(int bytes) {
     asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(shared_address(this)),
                  "r"(bytes)
@@ -62,10 +66,8 @@ struct Ring {
   }
   FATTN_INLINE void await_space(Cursor at) { empty[at.stage].wait(at.parity ^ 1); }
   FATTN_INLINE void await_data(Cursor at) { full[at.stage].wait(at.parity); }
-  FATTN_INLINE void release(Cursor at) {
-    __syncwarp();
-    if (lane_index() == 0) empty[at.stage].arrive();
-  }
+  FATTN_INLINE void fill(Cursor at) { full[at.stage].arrive_as_warp(); }
+  FATTN_INLINE void release(Cursor at) { empty[at.stage].arrive_as_warp(); }
 };
 
 // Rows of 16-bit channels as the copy engine writes them and wgmma reads them: panels of 64 channels, each

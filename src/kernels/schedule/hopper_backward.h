@@ -146,8 +146,7 @@ struct HopperBackward {
       shared_.score_ring.await_space(written_scores_);
       store_operands(shared_.dscores[written_scores_.stage], warp_ * kTileRows, dscores);
       publish_shared();
-      __syncwarp();
-      if (lane_index() == 0) shared_.score_ring.full[written_scores_.stage].arrive();
+      shared_.score_ring.fill(written_scores_);
       written_scores_.advance();
     }
 

@@ -8,8 +8,8 @@ works_after_install() {
   "$1" -m venv "$environment"
   cd "$environment" || return
   bin/pip install --quiet "$2"
-  # The first Python example of the manual.
-  awk '/^```/ && inside {exit} inside; /^```python/ {inside = 1}' "$root/docs/python.md" | bin/python
+  # The README's example.
+  awk '/^```/ && inside {exit} inside; /^```python/ {inside = 1}' "$root/README.md" | bin/python
   PATH=$environment/bin:$PATH fattn selftest --quick
 }
 
