@@ -70,7 +70,8 @@ TEST_CASE("Streams of instructions take their documented cycles", "[timing]") {
       {"RX 9070 XT", "v_wmma_f32_16x16x16_f16 v[8:15], v[16:19], v[24:27], v[8:15]", 16},
   }));
   CAPTURE(card, assembly);
-  CHECK(cycles_each(card, assembly) == Approx(expected).margin(0.3));
+  const double cycles = cycles_each(card, assembly);  // may skip, which it cannot do inside a CHECK
+  CHECK(cycles == Approx(expected).margin(0.3));
 }
 
 TEST_CASE("Only lanes of one phase conflict", "[timing]") {

@@ -15,5 +15,5 @@ check "simulator, Triton's attention" env PYTHONPATH="$toolchains/triton" TRITON
   TRITON_HIP_LLD_PATH=/usr/bin/ld.lld-22 build/venv/bin/python -m pytest -q tests/simulator/test_triton.py
 check "simulator, hipRTC 6" tools/simulate --rocm 6 gfx942 build/fattn_simulator_tests
 check "declarations against HIP 6's headers" c++ -std=c++20 -fsyntax-only -D__HIP_PLATFORM_AMD__ \
-  -isystem "$toolchains/triton/triton/backends/amd/include" -I src -I tools/simulator \
+  -isystem "$toolchains/triton/triton/backends/amd/include" -I include -I src -I tools/simulator \
   tests/headers/hip.cpp tests/headers/simulator.cpp
