@@ -133,7 +133,7 @@ class Contenders:
             return {"flex": self.flex}
         if w.window != (-1, -1):  # the mask of many documents would not fit in memory
             return {"fa2": self.packed_fa2} | ({"flex": self.flex} if w.uniform else {})
-        # cuDNN's causal mask starts at the first key, and its packed path is suspected of hanging on single queries.
+        # cuDNN's causal mask starts at the first key, and its packed path may hang on single queries.
         if w.family == "prefill" or (w.page and not w.uniform):
             return {"fa2": self.packed_fa2}
         if not w.uniform:
