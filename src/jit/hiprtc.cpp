@@ -78,7 +78,6 @@ class HipCompiler final : public Compiler {
         "-O3",
         "-std=c++20",
         "-fno-slp-vectorize",  // packed f32 arithmetic cannot run beside an MFMA
-
         "-nogpuinc",
         "-nogpulib",
         "-fuse-cuid=none",          // the same source gives the same bytes

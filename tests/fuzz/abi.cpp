@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "api/handles.h"
+#include "harness/idle_gpu.h"
 #include "harness/problem.h"
 #include "harness/roles.h"
 
@@ -38,21 +39,6 @@ class Input {
 
  private:
   std::span<const uint8_t> bytes_;
-};
-
-class IdleGpu final : public Gpu {
- public:
-  explicit IdleGpu(const Target& target) : target_(target) {}
-  const Target& target() const override { return target_; }
-  Function load(const std::shared_ptr<const std::string>&, const std::string&, int, int) override {
-    return {};
-  }
-  void launch(const Function&, Grid, const void*, void*) override {}
-  void fill_zero(void*, size_t, void*) override {}
-  void encode_tensor_map(void*, const TensorMapLayout&) override {}
-
- private:
-  Target target_;
 };
 
 void expect_clean(fattn_status status) {
@@ -182,7 +168,7 @@ void fuzz(Input in) {
   if (operation->workspace_size(pass) > PTRDIFF_MAX) abort();
   if (device.target.platform == Platform::cpu) return;  // it would read the tensors
 
-  IdleGpu gpu(device.target);
+  harness::IdleGpu gpu(device.target);
   const std::vector<Function> functions(operation->kernels().size());
   std::vector<fattn_tensor> tensors = pass == Pass::forward ? sound.forward : sound.backward;
   spoil(in, tensors);

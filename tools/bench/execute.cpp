@@ -7,25 +7,10 @@
 
 #include "api/handles.h"
 #include "harness/call.h"
+#include "harness/idle_gpu.h"
 
 namespace fattn {
 namespace {
-
-class IdleGpu final : public Gpu {
- public:
-  explicit IdleGpu(const char* name) : target_(target_from_name(name)) {}
-
-  const Target& target() const override { return target_; }
-  Function load(const std::shared_ptr<const std::string>&, const std::string&, int, int) override {
-    return {};
-  }
-  void launch(const Function&, Grid, const void*, void*) override {}
-  void fill_zero(void*, size_t, void*) override {}
-  void encode_tensor_map(void*, const TensorMapLayout&) override {}
-
- private:
-  Target target_;
-};
 
 template <class Work>
 double nanoseconds(Work work) {
@@ -45,7 +30,7 @@ void time_case(fattn_device* cpu, const char* name, const harness::Case& c) {
   call.upload();
   const std::vector<fattn_tensor> tensors = call.arguments(c.backward);
   for (const char* target : {"gfx942", "sm_90a"}) {
-    IdleGpu gpu(target);
+    harness::IdleGpu gpu(target_from_name(target));
     const auto operation = make_operation(problem.descriptor()->descriptor, gpu.target());
     const std::vector<Function> functions(operation->kernels().size());
     const Pass pass = c.backward ? Pass::backward : Pass::forward;

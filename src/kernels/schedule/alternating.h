@@ -8,8 +8,8 @@ namespace fattn {
 // workgroup, and the second half of the waves runs one barrier behind the first: while one multiplies, the
 // other takes its softmax.
 //
-//   products   values of block n - 1, then scores of block n, both from stage n % 2; the other stage is
-//   filled softmax    of block n; the loads for step n + 2 start
+//   products   values of block n - 1, then scores of block n, both from stage n % 2; fills the other stage
+//   softmax    of block n; the loads for step n + 2 start
 //
 // A stage is last read by the late waves one phase before the early waves begin to fill it.
 template <class Config, class Rows = WaveRows<Config>>
