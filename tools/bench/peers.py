@@ -6,6 +6,7 @@ processes of their own, which then take turns on the GPU. peers_report.py makes 
 """
 
 import argparse
+import faulthandler
 import json
 import multiprocessing
 import os
@@ -25,7 +26,6 @@ from contenders import Contenders
 from workloads import Workload
 
 CALLS = 7
-PATIENCE = 300  # seconds for a worker to compile its workloads
 MARKER = "bitwise_not"  # in the name of no attention kernel
 Call = Callable[[], torch.Tensor]
 
@@ -97,6 +97,8 @@ def ceilings() -> dict[str, Any]:
 def work(
     own: list[Workload], options: argparse.Namespace, ready: Any, start: Any, turn: Any, results: Any
 ) -> None:
+    # A worker that a peer leaves spinning on the GPU would spoil every time, so it says where and ends.
+    faulthandler.dump_traceback_later(options.patience, exit=True)
     prepared = {}
     for workload in own:
         try:
@@ -105,6 +107,7 @@ def work(
             print(f"FAILED {workload.name}: {failure!r:.300}", file=sys.stderr)
         torch.cuda.empty_cache()
     microseconds({"start the profiler": partial(torch.zeros, 1, device="cuda")})
+    faulthandler.cancel_dump_traceback_later()
     ready.set()
     start.wait()
     with turn:
@@ -126,6 +129,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--alone", action="store_true", help="leave the peers out")
     parser.add_argument("--jobs", type=int, default=multiprocessing.cpu_count())
+    parser.add_argument("--patience", type=float, default=300, help="seconds for a worker to compile")
     options = parser.parse_args()
     table = workloads.table()
     chosen = [w for w in table + workloads.draw(options.random, options.seed) if options.only in w.name]
@@ -143,13 +147,8 @@ def main() -> int:
         worker = context.Process(target=work, args=(chosen[i::jobs], options, event, start, turn, times))
         ready[worker] = event
         worker.start()
-    # A peer may crash or hang its worker. One that is left spinning on the GPU would spoil every time.
-    deadline = time.monotonic() + PATIENCE
-    while time.monotonic() < deadline and any(w.is_alive() and not e.is_set() for w, e in ready.items()):
+    while any(worker.is_alive() and not event.is_set() for worker, event in ready.items()):
         time.sleep(0.2)
-    for worker, event in ready.items():
-        if not event.is_set():
-            worker.kill()
     start.set()
     for worker in ready:
         worker.join()
