@@ -12,9 +12,9 @@ import multiprocessing
 import os
 import statistics
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
@@ -94,9 +94,8 @@ def ceilings() -> dict[str, Any]:
     }
 
 
-def work(
-    own: list[Workload], options: argparse.Namespace, ready: Any, start: Any, turn: Any, results: Any
-) -> None:
+def work(own: list[Workload], options: argparse.Namespace, orders: Connection) -> None:
+    """Answers once when it is ready, then times when told to, and leaves when told to."""
     # A worker that a peer leaves spinning on the GPU would spoil every time, so it says where and ends.
     faulthandler.dump_traceback_later(options.patience, exit=True)
     prepared = {}
@@ -108,17 +107,41 @@ def work(
         torch.cuda.empty_cache()
     microseconds({"start the profiler": partial(torch.zeros, 1, device="cuda")})
     faulthandler.cancel_dump_traceback_later()
-    ready.set()
-    start.wait()
-    with turn:
-        for workload, calls in prepared.items():
-            results[workload.name] = microseconds(calls)
-            print(
-                workload.name,
-                *(f"{name} {us:.1f}" for name, us in results[workload.name].items()),
-                sep=", ",
-                flush=True,
-            )
+    orders.send({})
+    orders.recv()
+    orders.send({workload.name: microseconds(calls) for workload, calls in prepared.items()})
+    orders.recv()  # the driver clears the memory of a worker that leaves, which would slow the next
+
+
+def answer_of(worker: Connection) -> Any:
+    """None from one that has died."""
+    try:
+        return worker.recv()
+    except EOFError:
+        return None
+
+
+def time_all(chosen: list[Workload], options: argparse.Namespace) -> dict[str, dict[str, float]]:
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # or every worker starts a pool of its own
+    context, jobs = multiprocessing.get_context("fork"), min(options.jobs, len(chosen))
+    workers = []
+    for i in range(jobs):
+        ours, theirs = context.Pipe()
+        context.Process(target=work, args=(chosen[i::jobs], options, theirs)).start()
+        theirs.close()
+        workers.append(ours)
+    times: dict[str, dict[str, float]] = {}
+    finished = []
+    for worker in [worker for worker in workers if answer_of(worker) is not None]:
+        worker.send("time")
+        if (answer := answer_of(worker)) is not None:
+            times |= answer
+            finished.append(worker)
+    for worker in finished:
+        worker.send("leave")
+    for process in multiprocessing.active_children():
+        process.join()
+    return times
 
 
 def main() -> int:
@@ -137,21 +160,7 @@ def main() -> int:
         parser.error(f"--only is '{options.only}', which no workload's name contains")
     chosen.sort(key=lambda w: not (w.softcap or w.alibi or w.window != (-1, -1)))  # these compile longest
 
-    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # or every worker starts a pool of its own
-    context, jobs = multiprocessing.get_context("fork"), min(options.jobs, len(chosen))
-    times = context.Manager().dict()
-    start, turn = context.Event(), context.Lock()
-    ready = {}
-    for i in range(jobs):
-        event = context.Event()
-        worker = context.Process(target=work, args=(chosen[i::jobs], options, event, start, turn, times))
-        ready[worker] = event
-        worker.start()
-    while any(worker.is_alive() and not event.is_set() for worker, event in ready.items()):
-        time.sleep(0.2)
-    start.set()
-    for worker in ready:
-        worker.join()
+    times = time_all(chosen, options)
     rows = [
         {
             "name": w.name,
