@@ -100,3 +100,17 @@ TEST_CASE("Harness: truncation is noticed as drift", "[harness]") {
   };
   CHECK(mentions(faults_after({.queries = {800}, .keys = {9}, .out_dtype = FATTN_F32}, truncate), "drifts"));
 }
+
+TEST_CASE("Harness: a lean just past the limit survives pooling", "[harness]") {
+  const Device cpu = open_device("cpu");
+  const Visit lean = [](Problem& p) {
+    Tensor& out = p[FATTN_OUT];
+    for (int64_t n = 0; n < out.size(); ++n)
+      out.set(out.index_of(n), out.get(out.index_of(n)) * (1 + 0.07 * unit_roundoff(FATTN_BF16)));
+  };
+  Problem p({.queries = {800}, .keys = {2}, .out_dtype = FATTN_F32});
+  Call call(cpu.get(), p);
+  call.run();
+  lean(p);
+  CHECK(mentions(call.pooled_verdict(lean).faults, "over 3276800 values"));
+}

@@ -145,6 +145,6 @@ TEST_CASE("Random cases match the oracle", "[random]") {
       check_refusal(fattn_plan_create(test_device(), desc.get(), &plan), FATTN_UNSUPPORTED, {"candidate"});
       --c.candidate;
     }
-    check(c);
+    check_drawn(c);
   }
 }

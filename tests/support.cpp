@@ -40,7 +40,9 @@ void report(const Verdict& verdict) {
   }
 }
 
-void check(const Case& c, const Visit& prepare, const Visit& inspect) {
+namespace {
+
+void check_and_report(const Case& c, const Visit& prepare, const Visit& inspect, bool pools_drift) {
   const std::string text = to_string(c);
   const auto number = static_cast<int>(std::hash<std::string>()(text) % 1000000);
   if (setting("FATTN_TEST_CASE", number) != number) return;
@@ -51,7 +53,7 @@ void check(const Case& c, const Visit& prepare, const Visit& inspect) {
   try {
     Call call(test_device(), problem);
     call.run();
-    const Verdict verdict = call.verdict();
+    const Verdict verdict = pools_drift ? call.pooled_verdict() : call.verdict();
     if (setting("FATTN_TEST_VERBOSE", 0) != 0)
       fmt::print("{:.2f} of the bound: {}\n", verdict.worst_ratio, text);
     report(verdict);
@@ -62,6 +64,13 @@ void check(const Case& c, const Visit& prepare, const Visit& inspect) {
   INFO("case: " << text);
   if (inspect) inspect(problem);
 }
+
+}  // namespace
+
+void check(const Case& c, const Visit& prepare, const Visit& inspect) {
+  check_and_report(c, prepare, inspect, false);
+}
+void check_drawn(const Case& c) { check_and_report(c, {}, {}, true); }
 
 void average_key_index(Problem& problem) {
   problem.fill(FATTN_Q, 0);

@@ -24,6 +24,8 @@ void report(const Verdict& verdict);
 // Runs a case and holds it to the oracle. `prepare` may change its tensors first; `inspect` sees the results.
 using Visit = std::function<void(Problem&)>;
 void check(const Case& c, const Visit& prepare = {}, const Visit& inspect = {});
+// The same for a random case: see Call::pooled_verdict.
+void check_drawn(const Case& c);
 
 // Makes the weights uniform and every channel of key j hold j, so the output is the mean visible index.
 void average_key_index(Problem& problem);

@@ -54,8 +54,25 @@ void Call::run(void* stream) {
   download(stream);
 }
 
-Verdict Call::verdict() {
+Verdict Call::verdict() { return concluded(verify(problem_)); }
+
+Verdict Call::pooled_verdict(const std::function<void(Problem&)>& after_run) {
+  constexpr int kPooledCalls = 32;
   Verdict verdict = verify(problem_);
+  if (!verdict.passed() || verdict.drift_faults().empty()) return concluded(verdict);
+  Case other = problem_.spec();
+  for (int calls = 1; calls < kPooledCalls; ++calls) {
+    ++other.seed;
+    Problem problem(other);
+    Call(device_, problem).run();
+    if (after_run) after_run(problem);
+    verdict.add(verify(problem));
+  }
+  return concluded(verdict);
+}
+
+Verdict Call::concluded(Verdict verdict) const {
+  verdict.faults += verdict.drift_faults();
   if (verdict.passed()) return verdict;
   verdict.faults += "case: " + to_string(problem_.spec()) + "\nplan on " + fattn_device_target(device_) +
                     ": " + fattn_plan_describe(plan()) + "\n";

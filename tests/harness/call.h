@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "harness/contract.h"
 #include "harness/problem.h"
 
@@ -25,7 +27,14 @@ class Call {
   // Judges the latest download. Faults come with the case and the plan.
   Verdict verdict();
 
+  // The same, for a case that may be too small a sample for drift: all channels of a row share the roundings
+  // of its weights. If it leans, it runs again on other data, and the limit applies to all of those calls
+  // together. `after_run` may change their results.
+  Verdict pooled_verdict(const std::function<void(Problem&)>& after_run = {});
+
  private:
+  Verdict concluded(Verdict verdict) const;
+
   fattn_device* device_;
   Problem& problem_;
   Plan plan_;

@@ -25,6 +25,21 @@ struct Miss {
 void Verdict::add(const Verdict& other) {
   faults += other.faults;
   worst_ratio = std::max(worst_ratio, other.worst_ratio);
+  for (const auto& [name, more] : other.drifts) {
+    Drift& drift = drifts[name];
+    drift = {drift.outward + more.outward, drift.total + more.total, drift.count + more.count};
+  }
+}
+
+std::string Verdict::drift_faults() const {
+  std::string text;
+  for (const auto& [name, drift] : drifts) {
+    const double units = drift.outward / drift.total;
+    if (drift.count < kDriftSample || !(std::abs(units) > kDriftLimit)) continue;
+    text += fmt::format("{} drifts by {:.3f} u over {} values; the limit is {} u\n", name, units, drift.count,
+                        kDriftLimit);
+  }
+  return text;
 }
 
 Expectation::Expectation(Tensor& tensor, fattn_dtype dtype, double factor)
@@ -57,7 +72,7 @@ double Expectation::bound() const {
   return factor_ * plain_error + 2 * unit_roundoff(dtype_) * magnitude;
 }
 
-std::string Expectation::drift() const {
+Drift Expectation::drift() const {
   if (tensor_->size() < kDriftSample) return {};
   int64_t count = 0;
   double outward = 0, total = 0;
@@ -68,9 +83,7 @@ std::string Expectation::drift() const {
     total += std::abs(element.exact);
     ++count;
   }
-  const double units = outward / total / unit_roundoff(dtype_);
-  if (count < kDriftSample || !(std::abs(units) > kDriftLimit)) return {};
-  return fmt::format("drifts by {:.3f} u over {} values; the limit is {} u", units, count, kDriftLimit);
+  return {outward / unit_roundoff(dtype_), total, count};
 }
 
 Verdict Expectation::judge(std::string_view name) const {
@@ -107,7 +120,7 @@ Verdict Expectation::judge(std::string_view name) const {
                                   tensor_->get(index), miss.written ? "" : " (not written)",
                                   elements_[miss.number].exact, miss.limit);
   }
-  if (const std::string text = drift(); !text.empty()) verdict.faults += fmt::format("{} {}\n", name, text);
+  verdict.drifts[std::string(name)] = drift();
   return verdict;
 }
 

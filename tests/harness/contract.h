@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,12 +11,21 @@
 
 namespace fattn::harness {
 
+// How far the errors of a tensor lean away from zero. Those of several calls add up to a larger sample.
+struct Drift {
+  double outward = 0;  // in unit roundoffs
+  double total = 0;
+  int64_t count = 0;
+};
+
 struct Verdict {
-  std::string faults;      // empty if all is well
-  double worst_ratio = 0;  // the largest error over its bound
+  std::string faults;                   // empty if all is well
+  double worst_ratio = 0;               // the largest error over its bound
+  std::map<std::string, Drift> drifts;  // by tensor
 
   bool passed() const { return faults.empty(); }
   void add(const Verdict& other);
+  std::string drift_faults() const;
 };
 
 // What each element of a tensor should hold after a call. One of which nothing is said must not be written.
@@ -32,7 +42,7 @@ class Expectation {
   void not_a_number(const Index& index);
   void anything(const Index& index);
 
-  // Judges the elements, and excuses them from Tensor::stray_writes.
+  // Judges the elements, and excuses them from Tensor::stray_writes. Their drift is only measured.
   Verdict judge(std::string_view name) const;
 
  private:
@@ -45,7 +55,7 @@ class Expectation {
 
   Element& at(const Index& index) { return elements_.at(tensor_->number_of(index)); }
   double bound() const;
-  std::string drift() const;
+  Drift drift() const;
 
   Tensor* tensor_;
   fattn_dtype dtype_;
