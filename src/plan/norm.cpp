@@ -1,5 +1,7 @@
 #include "cpu/norm.h"
 
+#include <utility>
+
 #include "plan/norm_kernels.h"
 #include "plan/norm_tensors.h"
 #include "plan/streaming.h"
@@ -12,22 +14,27 @@ std::optional<PlainNormParams> as_plain(const NormParams& p) {
   const NormCommon& c = p.common;
   const i64 inner = c.inner.value, middle = c.middle.value;
   bool even = true;
-  const auto rows = [&](const RowsView& view) {
+  const auto stride_of = [&](const RowsView& view) {
     const i64 stride = view.strides[inner > 1 ? 2 : middle > 1 ? 1 : 0];
     even &= middle == 1 || view.strides[1] == stride * inner;
     even &= middle * inner >= c.rows || view.strides[0] == stride * inner * middle;
-    return PlainNormParams::Rows{view.data, stride};
+    even &= std::in_range<u32>(stride);
+    return static_cast<u32>(stride);
   };
   const PlainNormParams plain{.rows = c.rows,
                               .hidden = c.hidden,
-                              .inverse_hidden = c.inverse_hidden,
-                              .epsilon = c.epsilon,
-                              .x = rows(p.inputs[0]),
-                              .residual = rows(p.residual),
-                              .out = rows(p.outputs[0]),
-                              .residual_out = rows(p.residual_out),
+                              .x_stride = stride_of(p.inputs[0]),
+                              .residual_stride = stride_of(p.residual),
+                              .x = p.inputs[0].data,
+                              .residual = p.residual.data,
                               .weight = c.weights[0].data,
-                              .bias = p.biases[0].data};
+                              .bias = p.biases[0].data,
+                              .out = p.outputs[0].data,
+                              .residual_out = p.residual_out.data,
+                              .out_stride = stride_of(p.outputs[0]),
+                              .residual_out_stride = stride_of(p.residual_out),
+                              .inverse_hidden = c.inverse_hidden,
+                              .epsilon = c.epsilon};
   return even ? std::optional(plain) : std::nullopt;
 }
 
@@ -103,8 +110,12 @@ class Norm final : public Operation {
     const Grid grid{static_cast<uint32_t>(std::min(workgroups, kNormGridWidth)),
                     static_cast<uint32_t>(divide_up(workgroups, kNormGridWidth))};
     const auto plain = plain_kernel_ >= 0 ? as_plain(params) : std::nullopt;
-    if (plain) return call.launch_early(plain_kernel_, grid, *plain);
-    call.launch_early(forward_kernel_, grid, params);
+    if (!plain) return call.launch(forward_kernel_, grid, params);
+    // Starting early pays between the matrix products of a large model's decoding, and costs time elsewhere.
+    constexpr int kLeastEarlyHidden = 2048, kMostEarlyRows = 128;
+    if (plain->hidden >= kLeastEarlyHidden && plain->rows <= kMostEarlyRows)
+      return call.launch_early(plain_kernel_, grid, *plain);
+    call.launch(plain_kernel_, grid, *plain);
   }
 
   // With no rows there are no workers, and the weight gradients are 0.

@@ -49,24 +49,24 @@ struct NormParams {
 // The usual forward call: aligned, evenly spaced rows, and none of the rarer tensors. A call of few rows is
 // mostly the latency of its parameters and addresses, which this form cuts to a fifth.
 struct PlainNormParams {
+  // What the loads need comes first, and so arrives first.
   int rows, hidden;
+  u32 x_stride, residual_stride;
+  char *x, *residual, *weight, *bias;
+  char *out, *residual_out;
+  u32 out_stride, residual_out_stride;
   float inverse_hidden, epsilon;
-  struct Rows {
-    char* data;
-    i64 stride;
-    FATTN_INLINE RowsView view() const { return {data, {0, 0, stride, 0}}; }
-  } x, residual, out, residual_out;
-  char *weight, *bias;
 
   // The zeros are constants to the kernel. A divisor of zeros gives quotient 0, so all rows are inner ones.
   FATTN_INLINE NormParams expanded() const {
+    const auto view = [](char* data, u32 stride) FATTN_LAMBDA { return RowsView{data, {0, 0, stride, 0}}; };
     NormParams p{};
     p.common = {rows, hidden, {}, {}, inverse_hidden, epsilon, {{weight, {}}, {}}, {}, {}};
-    p.inputs[0] = x.view();
-    p.residual = residual.view();
+    p.inputs[0] = view(x, x_stride);
+    p.residual = view(residual, residual_stride);
     p.biases[0].data = bias;
-    p.outputs[0] = out.view();
-    p.residual_out = residual_out.view();
+    p.outputs[0] = view(out, out_stride);
+    p.residual_out = view(residual_out, residual_out_stride);
     return p;
   }
 };
