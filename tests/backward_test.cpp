@@ -247,3 +247,16 @@ TEST_CASE("Forward and backward over 8192 tokens", "[.full][backward]") {
   for (int key = 0; key < 8192; ++key) total += p[FATTN_DV].get({0, key});
   CHECK(std::abs(total / 8192 - 1) < 0x1p-8);
 }
+
+TEST_CASE("Few key tiles divide their group of heads among workgroups", "[backward][tiles]") {
+  check_backward({.heads = 6, .kv_heads = 1, .queries = {270}, .keys = {150}, .causal = true});
+  check_backward({.dtype = FATTN_F16,
+                  .heads = 8,
+                  .kv_heads = 2,
+                  .head_dim = 72,
+                  .value_dim = 40,
+                  .queries = {520, 0, 3},
+                  .keys = {30, 9, 140},
+                  .packed_queries = true,
+                  .packed_keys = true});
+}

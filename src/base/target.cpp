@@ -56,8 +56,10 @@ Target target_from_name(std::string_view given) {
       "GPU target '{}' is not supported; the targets are gfx906, gfx908, gfx90a, gfx942, gfx950, gfx1030-36, "
       "gfx1100-03, gfx1150-53, gfx1200-01, and sm_80 or newer",
       given);
-  if (capability == 90) return {Platform::cuda, Family::hopper, "sm_90a", 32, 132, 50 * kMiB};
-  return {Platform::cuda, Family::ampere, fmt::format("sm_{}", capability), 32, 108, 40 * kMiB};
+  const bool data_centre = capability == 90 || capability / 10 == 10;
+  const int shared_bytes = (data_centre ? 227 : capability == 80 ? 163 : 99) << 10;
+  if (capability == 90) return {Platform::cuda, Family::hopper, "sm_90a", 32, 132, 50 * kMiB, shared_bytes};
+  return {Platform::cuda, Family::ampere, fmt::format("sm_{}", capability), 32, 108, 40 * kMiB, shared_bytes};
 }
 
 }  // namespace fattn

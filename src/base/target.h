@@ -23,7 +23,7 @@ enum class Family {
   hopper,  // sm_90a
 };
 
-// All that planning knows of a device. Kernel source may depend on `family` alone, so that a cache warmed for
+// All that planning knows of a device. Kernel source may depend on its name alone, so that a cache warmed for
 // a named target serves every card of that target.
 struct Target {
   Platform platform = Platform::cpu;
@@ -32,6 +32,7 @@ struct Target {
   int lanes = 1;             // of a wave
   int compute_units = 1;     // as the runtime counts them; threads on the CPU
   int64_t l2_bytes = 0;
+  int shared_bytes = 0;  // NVIDIA: the most that a workgroup can reserve
 
   bool has_matrix_unit() const { return family != Family::vega && family != Family::rdna2; }
 };

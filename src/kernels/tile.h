@@ -228,23 +228,24 @@ FATTN_INLINE void store_row(const GlobalRow& row, Store store) {
   }
 }
 
-// Writes a strip in a 16-bit type. `row` is that of chunk_row().
-template <class T, bool Aligned, int N>
+// Writes a strip in a 16-bit type, at most 128 columns at a time. `row` is that of chunk_row().
+template <class T, bool Aligned, int From = 0, int N>
 FATTN_INLINE void store_strip(const Tile (&strip)[N], const GlobalRow& row) {
-  constexpr int kSteps = N * kTileSteps;
+  constexpr int kSteps = lesser(N * kTileSteps - From, 8);
   Chunk<T> chunks[kSteps];
   FATTN_UNROLL
-  for (int step = 0; step < kSteps; ++step) chunks[step] = swap_chunk(pack_step<T>(strip, step));
-  store_row<kSteps * kDepth, Aligned>(row, [&](bool whole) FATTN_LAMBDA {
+  for (int step = 0; step < kSteps; ++step) chunks[step] = swap_chunk(pack_step<T>(strip, From + step));
+  store_row<(From + kSteps) * kDepth, Aligned>(row, [&](bool whole) FATTN_LAMBDA {
     FATTN_UNROLL
     for (int step = 0; step < kSteps; ++step) {
-      const int first = step * kDepth + chunk_column();
+      const int first = (From + step) * kDepth + chunk_column();
       if (whole || first < row.channels) {
         store_channels<Aligned>(row.address + first * (Aligned ? i64{sizeof(T)} : row.channel_stride),
                                 row.channel_stride, row.channels - first, chunks[step]);
       }
     }
   });
+  if constexpr (From + kSteps < N * kTileSteps) store_strip<T, Aligned, From + kSteps>(strip, row);
 }
 
 // Writes the lane's slots of its row `index` as they are.

@@ -86,6 +86,8 @@ constexpr Row kAmpere[] = {
     {256, {{ 8, 1,  16, 2, 1, 4, 0}, { 8, 1,  16, 2, 1, 2, 0}},
           {{ 8, 1,  16, 2, 1, 4, 0}, { 8, 1,  16, 2, 1, 4, 0}}},
 };
+// Its key kernels that add to dQ: for heads of up to 64 and up to 128, and the latter in 99 KiB.
+constexpr SweepTile kAdding64{4, 2, 32, 2, 2, 1, 0}, kAdding128{8, 1, 64, 2, 1, 1, 0}, kAddingSmall{8, 1, 32, 3, 1, 1, 0};
 constexpr Row kHopper[] = {
     { 64, {{ 8, 1, 128, 2, 1, 1, 0}, { 8, 1, 128, 3, 1, 1, 0}},
           {{ 8, 1, 128, 2, 1, 1, 0}, { 8, 1,  64, 3, 1, 1, 0}}},
@@ -112,18 +114,27 @@ std::span<const Row> lockstep_table(Family family) {
   }
 }
 
+bool is_plain(const AttentionProblem& problem) {
+  return problem.aligned && !problem.reads_score_tensors() && !problem.alters_weights();
+}
+
 BackwardTiles look_up(std::span<const Row> table, const AttentionProblem& problem) {
   const AttentionOptions& options = problem.options;
   const Row& row =
       *std::ranges::lower_bound(table, std::max(options.head_dim, options.value_dim), {}, &Row::head_size);
-  const bool plain = problem.aligned && !problem.reads_score_tensors() && !problem.alters_weights();
-  return plain ? row.plain : row.lean;
+  return is_plain(problem) ? row.plain : row.lean;
 }
 
 }  // namespace
 
 BackwardTiles lockstep_backward_tiles(const AttentionProblem& problem, const Target& target) {
   BackwardTiles tiles = look_up(lockstep_table(target.family), problem);
+  const int64_t widest = std::max(problem.options.head_dim, problem.options.value_dim);
+  if (target.platform == Platform::cuda && is_plain(problem) && widest <= 128 &&
+      !problem.descriptor.deterministic) {
+    tiles.keys = widest <= 64 ? kAdding64 : target.shared_bytes > 128 << 10 ? kAdding128 : kAddingSmall;
+    tiles.adds_queries = true;
+  }
   if (problem.aligned || target.platform != Platform::hip) return tiles;
   // Unaligned elements arrive one to a register.
   for (SweepTile* tile : {&tiles.keys, &tiles.queries}) {
@@ -137,6 +148,9 @@ BackwardTiles hopper_backward_tiles(const AttentionProblem& problem) {
   BackwardTiles tiles = look_up(kHopper, problem);
   // Only the kernel that adds to dQ needs the wide block of small heads.
   if (problem.descriptor.deterministic && tiles.keys.columns > 64) tiles.keys = {8, 1, 64, 4, 1, 1, 0};
+  // A block of dQ must be two squares of 64, one for each consumer group.
+  tiles.adds_queries = !problem.descriptor.deterministic && tiles.keys.parts == 1 &&
+                       tiles.keys.columns * divide_up<int64_t>(problem.options.head_dim, 64) == 128;
   return tiles;
 }
 

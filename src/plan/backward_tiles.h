@@ -23,6 +23,7 @@ struct SweepTile {
 
 struct BackwardTiles {
   SweepTile keys, queries;
+  bool adds_queries = false;  // the key kernel forms dQ too, and there is no other
 };
 
 BackwardTiles lockstep_backward_tiles(const AttentionProblem& problem, const Target& target);

@@ -23,7 +23,7 @@ bool items_differ(const AttentionParams& params) {
 void bundle_units(HopperForwardParams& params) {
   constexpr int kMostUnits = 4, kLeastRounds = 6;
   Tiling& tiling = params.tiling;
-  int units = std::clamp(tiling.items / (params.workgroups * kLeastRounds), 1, kMostUnits);
+  int units = std::clamp(tiling.items / (params.dealing.workgroups * kLeastRounds), 1, kMostUnits);
   while (tiling.units.value % units != 0) --units;
   params.item_units = units;
   tiling.units = Divisor::of(tiling.units.value / units);
@@ -34,7 +34,7 @@ void bundle_units(HopperForwardParams& params) {
 class HopperKernel final : public ForwardKernel {
  public:
   HopperKernel(const AttentionProblem& problem, const Target& target, HopperTile tile, KernelList& kernels)
-      : target_(target), tile_(tile) {
+      : target_(target), tile_(tile), gathers_(problem.paged()) {
     const int head_dim = head_class(problem.options.head_dim),
               value_dim = head_class(problem.options.value_dim);
     const int key_bytes = 2 * round_up(head_dim, 64), value_bytes = 2 * round_up(value_dim, 64);
@@ -58,30 +58,36 @@ class HopperKernel final : public ForwardKernel {
   }
 
   bool takes(const AttentionParams& p) const override {
-    return mapped_queries(p.q, p, p.head_dim).describable() &&
-           mapped_keys(p.k, p, p.head_dim).describable() && mapped_keys(p.v, p, p.value_dim).describable() &&
-           p.queries.max_length > 0 && p.keys.max_length > 0;
+    return gathers_ ||
+           (mapped_queries(p.q, p, p.head_dim).describable() &&
+            mapped_keys(p.k, p, p.head_dim).describable() && mapped_keys(p.v, p, p.value_dim).describable() &&
+            p.queries.max_length > 0 && p.keys.max_length > 0);
   }
 
   void run(const AttentionParams& p, int short_queries, char* workspace, const Call& call) const override {
     // A box holds whole queries, so the heads packed must divide its rows.
-    const int pack = std::gcd(p.group.value, kGroupRows);
-    HopperForwardParams params{.q = mapped_queries(p.q, p, p.head_dim).encode(pack, rows() / pack, *call.gpu),
-                               .k = mapped_keys(p.k, p, p.head_dim).encode(1, tile_.keys, *call.gpu),
-                               .v = mapped_keys(p.v, p, p.value_dim).encode(1, tile_.keys, *call.gpu),
+    const int pack = gathers_ ? p.group.value : std::gcd(p.group.value, kGroupRows);
+    HopperForwardParams params{.q = {},
+                               .k = {},
+                               .v = {},
                                .attention = p,
                                .tiling = tile_rows_of(p.queries, p, pack, rows(), target_),
-                               .workgroups = 0,
-                               .item_units = 1,
-                               .tickets = nullptr};
-    params.tiling.short_queries = short_queries;
-    params.workgroups = std::min(params.tiling.items, target_.compute_units * tile_.resident);
-    if (tile_.consumers == 1) bundle_units(params);
-    if (params.tiling.items > params.workgroups && items_differ(p)) {
-      params.tickets = reinterpret_cast<int*>(workspace);
-      call.gpu->fill_zero(params.tickets, sizeof(int), call.stream);
+                               .dealing = {},
+                               .item_units = 1};
+    if (!gathers_) {
+      params.q = mapped_queries(p.q, p, p.head_dim).encode(pack, rows() / pack, *call.gpu);
+      params.k = mapped_keys(p.k, p, p.head_dim).encode(1, tile_.keys, *call.gpu);
+      params.v = mapped_keys(p.v, p, p.value_dim).encode(1, tile_.keys, *call.gpu);
     }
-    call.launch(kernel_, item_grid(params.workgroups), params);
+    params.tiling.short_queries = short_queries;
+    Dealing& dealing = params.dealing;
+    dealing.workgroups = std::min(params.tiling.items, target_.compute_units * tile_.resident);
+    if (tile_.consumers == 1) bundle_units(params);
+    if (params.tiling.items > dealing.workgroups && items_differ(p)) {
+      dealing.tickets = reinterpret_cast<int*>(workspace);
+      call.gpu->fill_zero(dealing.tickets, sizeof(int), call.stream);
+    }
+    call.launch(kernel_, item_grid(dealing.workgroups), params);
   }
 
  private:
@@ -89,6 +95,7 @@ class HopperKernel final : public ForwardKernel {
 
   Target target_;
   HopperTile tile_;
+  bool gathers_;  // and so needs no tensor map
   int kernel_;
 };
 
@@ -97,8 +104,7 @@ class HopperKernel final : public ForwardKernel {
 // Masks and segment ids go to the lockstep kernel, whose waves can each skip a block that these hide.
 bool hopper_serves(const AttentionProblem& problem, const Target& target) {
   return target.family == Family::hopper && !problem.descriptor.portable && problem.aligned &&
-         !problem.paged() && !problem.quantized() && !problem.has(FATTN_MASK) &&
-         !problem.has(FATTN_SEGMENT_IDS_Q);
+         !problem.quantized() && !problem.has(FATTN_MASK) && !problem.has(FATTN_SEGMENT_IDS_Q);
 }
 
 std::unique_ptr<ForwardKernel> make_hopper_kernel(const AttentionProblem& problem, const Target& target,

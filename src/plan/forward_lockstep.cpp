@@ -57,9 +57,9 @@ Lockstep::Lockstep(const AttentionProblem& problem, const Target& target, Lockst
       .set("kSplits", splits)
       .keep_resident(tile.resident);
   if (target.platform == Platform::cuda) {
-    // WaveRows::Shared: rows padded by 16 bytes, the queries, and the list of addresses.
-    source.reserve_shared(tile.stages * tile.keys * (2 * (head_dim + value_dim) + 32) +
-                          (parks ? 2 * rows * head_dim : 0) + (problem.paged() ? 32 * tile.keys : 16));
+    // WaveRows::Shared: the blocks, the queries, and the list of addresses.
+    source.reserve_shared(tile.stages * tile.keys * 2 * (head_dim + value_dim) +
+                          (parks ? 2 * rows * head_dim : 0) + (problem.paged() ? 32 * tile.keys : 128));
   }
   kernel = kernels.add(std::move(source));
 }

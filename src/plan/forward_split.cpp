@@ -117,24 +117,26 @@ SplitLayout SplitForward::lay_out(const AttentionParams& params, int short_queri
   if (!joins()) return split;
   const i64 head = 4 * part_channels(params.value_dim), query = head * params.heads,
             slot = query * short_queries;
-  const i64 lse_query = i64{4} * params.heads;
+  const i64 lse_head = 4 * slots(params.sequences);
   split.lists = reinterpret_cast<PartList*>(workspace);
   split.out = {workspace + list_bytes(params.sequences), {slot, query, head, 4}};
-  split.lse = {split.out.address(slots(params.sequences)), {lse_query * short_queries, lse_query, 4}};
+  split.lse = {split.out.address(slots(params.sequences)), {4, lse_head * params.heads, lse_head}};
   return split;
 }
 
 void SplitForward::join(ForwardParams& params, const Call& call) const {
   const AttentionParams& p = params.attention;
-  const int row_chunks = divide_up(p.value_dim, kChunkChannels);
-  const int64_t chunks = int64_t{params.tiling.short_queries} * p.heads * row_chunks;
-  const int64_t most_parts = splits_ > 0 ? splits_ : workers_;
-  const int64_t lanes =
-      std::clamp<int64_t>(std::min(kJoinThreadBudget / (chunks * p.sequences), most_parts), 1, lanes_);
-  const int lane_bits =
-      static_cast<int>(std::bit_width<uint64_t>(invariant_ ? kInvariantPartLanes : lanes)) - 1;
-  params.join = {lane_bits, Divisor::of(row_chunks), Divisor::of(p.heads)};
-  const Grid grid{static_cast<uint32_t>(divide_up<int64_t>(chunks << lane_bits, kJoinThreads)),
+  const int row_runs = divide_up(p.value_dim, kJoinChannels);
+  const int64_t runs = int64_t{params.tiling.short_queries} * p.heads * row_runs;
+  // Each lane reads another part, so more of them than one round of loads needs would only scatter the reads.
+  const SplitLayout& split = params.split;
+  const int64_t usual_parts = split.splits > 0 ? split.splits : divide_up(split.workers, p.sequences) + 1;
+  const auto lanes = std::bit_ceil<uint64_t>(std::clamp<int64_t>(
+      std::min(kJoinThreadBudget / (runs * p.sequences), divide_up<int64_t>(usual_parts, kJoinLoads)), 1,
+      lanes_));
+  const int lane_bits = std::countr_zero<uint64_t>(invariant_ ? kInvariantPartLanes : lanes);
+  params.join = {lane_bits, Divisor::of(row_runs), Divisor::of(p.heads)};
+  const Grid grid{static_cast<uint32_t>(divide_up<int64_t>(runs << lane_bits, kJoinThreads)),
                   static_cast<uint32_t>(std::min(p.sequences, kGridHeight)),
                   static_cast<uint32_t>(divide_up(p.sequences, kGridHeight))};
   call.launch_early(join_kernel_, grid, params);
@@ -146,7 +148,8 @@ void SplitForward::run(const AttentionParams& attention, int short_queries, char
                       .units = Divisor::of(attention.kv_heads),
                       .section = 0,
                       .items = 0,
-                      .short_queries = short_queries};
+                      .short_queries = short_queries,
+                      .longest_first = false};
   ForwardParams params{attention, tiling, lay_out(attention, short_queries, workspace), {}};
   call.launch(
       lockstep_.kernel,

@@ -58,7 +58,7 @@ constexpr LockstepRow kAmpere[] = {
     { 32, {{4, 2, 64, 2, 3, 1, S, 0}, {4, 1, 32, 3, 6, 1, S, 0}, {1, 1, 32, 3, 8, 1, S, 0}}},
     { 64, {{4, 2, 64, 3, 2, 1, S, 0}, {4, 1, 32, 3, 4, 1, S, 0}, {1, 1, 32, 2, 8, 1, S, 0}}},
     { 96, {{4, 2, 64, 2, 2, 1, P, 0}, {4, 1, 32, 3, 4, 1, S, 0}, {1, 1, 32, 2, 5, 1, S, 0}}},
-    {128, {{4, 2, 32, 2, 2, 1, P, 0}, {4, 1, 32, 3, 3, 1, S, 0}, {1, 1, 32, 2, 4, 1, S, 0}}},
+    {128, {{4, 2, 64, 2, 2, 1, P, 0}, {4, 1, 32, 3, 3, 1, S, 0}, {1, 1, 32, 2, 4, 1, S, 0}}},
     {256, {{8, 1, 32, 2, 1, 1, S, 0}, {4, 1, 32, 2, 2, 1, S, 0}, {2, 1, 16, 3, 4, 1, S, 0}}},
 };
 // {consumers, keys, stages, query stages, resident}: large, small
@@ -69,6 +69,7 @@ constexpr Row<HopperTiles> kHopper[] = {
     {192, {{2,  96, 2, 1, 1}, {2, 96, 2, 1, 1}}},
     {256, {{2,  64, 2, 1, 1}, {2, 64, 2, 1, 1}}},
 };
+constexpr HopperTile kHopperPaged{2, 96, 3, 2, 1};
 // clang-format on
 
 std::span<const LockstepRow> lockstep_table(Family family) {
@@ -142,6 +143,9 @@ LockstepTiles lockstep_tiles(const AttentionProblem& problem, const Target& targ
 
 HopperTiles hopper_tiles(const AttentionProblem& problem) {
   HopperTiles tiles = look_up<HopperTiles>(kHopper, problem.options);
+  // Gathered rows take longer to arrive, and three consumers leave the producer too few registers for them.
+  const int64_t widest = std::max(problem.options.head_dim, problem.options.value_dim);
+  if (problem.paged() && widest > 64 && widest <= 128) tiles.large = kHopperPaged;
   if (problem.reads_score_tensors()) tiles.large.keys = 64;
   return tiles;
 }

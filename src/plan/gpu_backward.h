@@ -19,7 +19,9 @@ class GpuBackward {
  private:
   struct Layout;
   Layout lay_out(int64_t sequences, int64_t rows) const;
-  GradientWorkspace prepare_workspace(const AttentionParams& params, const Call& call) const;
+  GradientWorkspace prepare_workspace(const AttentionParams& params, int shares, const Call& call) const;
+  int shares_for(const AttentionParams& params) const;
+  void run_keys(const GradientParams& params, const Call& call) const;
   void run_rows(GradientParams params, RowStep step, const Call& call) const;
 
   const AttentionProblem& problem_;
@@ -29,6 +31,7 @@ class GpuBackward {
   SweepKernel keys_;
   std::optional<SweepKernel> queries_, bias_;
   size_t workspace_size_;
+  int64_t share_rows_ = 0;  // for which the workspace has room
 };
 
 }  // namespace fattn

@@ -26,7 +26,8 @@ GpuForward::GpuForward(const AttentionProblem& problem, const Target& target, Ke
     : reach_(reach_of(problem.options)), group_(problem.group()), heads_(problem.options.heads) {
   if (SplitForward::wanted(problem)) split_.emplace(problem, target, kernels);
   const auto room = [&] { return kMaxKernels - kernels.sources().size(); };
-  const bool hopper = hopper_serves(problem, target) && room() >= 2;
+  const bool needs_fallback = !problem.paged();
+  const bool hopper = hopper_serves(problem, target) && (!needs_fallback || room() >= 2);
   const int candidate = problem.descriptor.candidate, candidates = hopper ? 4 : 2;
   require_support(candidate < candidates, "candidate {} does not exist: this problem has {} on {}", candidate,
                   candidates, target.name);
@@ -40,7 +41,10 @@ GpuForward::GpuForward(const AttentionProblem& problem, const Target& target, Ke
       return make_hopper_kernel(problem, target, index == 0 ? wgmma.large : wgmma.small, kernels);
     return make_lockstep_kernel(problem, target, index % 2 == 0 ? lockstep.large : lockstep.small, kernels);
   };
-  if (hopper && candidate < 2) fallback_ = make(3);
+  if (hopper && candidate < 2) {
+    kernel_workspace_ = kForwardKernelWorkspace;
+    if (needs_fallback) fallback_ = make(3);
+  }
 
   large_rows_ = hopper ? wgmma.large.consumers * 64
                        : lockstep.large.waves * lockstep.large.row_tiles * tile_rows(target);
@@ -55,8 +59,10 @@ GpuForward::GpuForward(const AttentionProblem& problem, const Target& target, Ke
 }
 
 bool GpuForward::suits_large(int64_t queries, int64_t keys, int64_t tokens) const {
-  return queries * group_ >= 2 * large_rows_ && std::min(keys, reach_) >= large_keys_ &&
-         tokens >= filling_rows_ / heads_;
+  keys = std::min(keys, reach_);
+  // Over many keys, sharing each block among more rows is worth a last tile that is partly empty.
+  const int64_t least_rows = keys >= 4 * kLargeKeys ? large_rows_ * 3 / 4 : 2 * large_rows_;
+  return queries * group_ >= least_rows && keys >= large_keys_ && tokens >= filling_rows_ / heads_;
 }
 
 const ForwardKernel& GpuForward::choose(const AttentionParams& params) const {
@@ -78,7 +84,7 @@ std::string GpuForward::describe() const {
 }
 
 size_t GpuForward::workspace_size() const {
-  return (fallback_ ? kForwardKernelWorkspace : 0) + (split_ ? split_->workspace_size() : 0);
+  return kernel_workspace_ + (split_ ? split_->workspace_size() : 0);
 }
 
 void GpuForward::run(const AttentionParams& params, char* workspace, const Call& call) const {
@@ -91,7 +97,7 @@ void GpuForward::run(const AttentionParams& params, char* workspace, const Call&
   if ((large_ || small_) && queries.rows > short_queries)
     choose(params).run(params, short_queries, workspace, call);
   if (split_ && short_queries > 0) {
-    split_->run(params, short_queries, workspace + (fallback_ ? kForwardKernelWorkspace : 0), call);
+    split_->run(params, short_queries, workspace + kernel_workspace_, call);
   }
 }
 

@@ -26,6 +26,7 @@ class GpuForward {
   int64_t filling_rows_ = 0;  // with fewer in a call, large tiles would leave the card idle
   int64_t large_keys_ = 0;
   int large_rows_ = 0;
+  size_t kernel_workspace_ = 0;
   std::optional<SplitForward> split_;
   std::unique_ptr<ForwardKernel> large_, small_, fallback_;  // any may be null
 };

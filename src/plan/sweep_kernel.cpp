@@ -38,18 +38,19 @@ Widths part_widths(SweepKernel::Result result, const BackwardScheme& scheme, int
 int hopper_shared_bytes(const BackwardScheme& scheme, SweepTile tile, int rows) {
   const int row_bytes =
       2 * (round_up(scheme.head_dim, kPanelChannels) + round_up(scheme.value_dim, kPanelChannels));
-  const int scores = 2 * (scheme.adds_queries ? rows : 8) * round_up(tile.columns, kPanelChannels) * 2;
-  const int pieces = scheme.adds_queries ? 32 << 10 : 0;
+  const int scores = scheme.tiles.adds_queries ? 2 * rows * tile.columns * 2 : 0;
+  const int pieces = scheme.tiles.adds_queries ? 32 << 10 : 0;
   return round_up((rows + tile.stages * tile.columns) * row_bytes + scores + pieces +
-                      tile.stages * tile.columns * 8 + 256,
+                      tile.stages * tile.columns * 8 + 512,
                   1024);
 }
 
-// SweepStream's stages under mma.sync, whose rows are padded by 16 bytes, and BiasGradient's tile.
-int lockstep_shared_bytes(const BackwardScheme& scheme, SweepTile tile, Widths part, int bias_rows) {
+// SweepStream's stages under mma.sync, and what QueryAdder or BiasGradient adds.
+int lockstep_shared_bytes(const BackwardScheme& scheme, SweepTile tile, Widths part, int rows, bool bias) {
   const int channels =
       std::max(scheme.head_dim, part.head * tile.parts) + std::max(scheme.value_dim, part.value * tile.parts);
-  return tile.stages * tile.columns * (2 * channels + 32 + 8) + bias_rows * tile.columns * 4;
+  const int adder = scheme.tiles.adds_queries ? 2 * rows * (scheme.head_dim + 2 * tile.columns) : 0;
+  return tile.stages * tile.columns * (2 * channels + 8) + (bias ? rows * tile.columns * 4 : 0) + adder;
 }
 
 }  // namespace
@@ -57,23 +58,21 @@ int lockstep_shared_bytes(const BackwardScheme& scheme, SweepTile tile, Widths p
 BackwardScheme::BackwardScheme(const AttentionProblem& problem, const Target& target)
     : head_dim(head_class(problem.options.head_dim)),
       value_dim(head_class(problem.options.value_dim)),
-      // Reading a tensor for each score takes more registers than Hopper's schedule has left.
+      // Waves in lockstep can each skip a block that a mask or segment ids hide.
       hopper(target.family == Family::hopper && !problem.descriptor.portable && problem.aligned &&
-             !problem.reads_score_tensors()),
+             !problem.has(FATTN_MASK) && !problem.has(FATTN_SEGMENT_IDS_Q)),
       rescales(target.family == Family::cdna2 && problem.types.input == FATTN_F16),
       tiles(hopper ? hopper_backward_tiles(problem) : lockstep_backward_tiles(problem, target)),
-      pad_rows(std::max(tiles.keys.columns, 64)) {
-  // A block of dQ must be two squares of 64, one for each consumer group.
-  adds_queries =
-      hopper && !problem.descriptor.deterministic && tiles.keys.parts == 1 &&
-      tiles.keys.columns * round_up(head_dim, kPanelChannels) == 2 * kPanelChannels * kPanelChannels;
-}
+      // See QueryPiece.
+      pad_rows(tiles.adds_queries && head_dim <= kPanelChannels ? 128 : std::max(tiles.keys.columns, 64)) {}
 
 void BackwardScheme::describe_to(KernelSource& source, const AttentionProblem& problem) const {
   problem.set_features(source);
-  source.set("kValueDim", value_dim)
+  source.set("kHeadDim", head_dim)
+      .set("kValueDim", value_dim)
       .set("kPadRows", pad_rows)
-      .set("kAddsQueries", adds_queries)
+      .set("kAddsQueries", tiles.adds_queries)
+      .set("kAddsInBulk", hopper)
       .set("kRescales", rescales);
 }
 
@@ -81,7 +80,7 @@ SweepKernel::SweepKernel(Result result, const AttentionProblem& problem, const B
                          const Target& target, KernelList& kernels)
     : result_(result),
       target_(target),
-      hopper_(scheme.hopper),
+      hopper_(scheme.hopper && result != kBias),
       tile_(result == kKeys      ? scheme.tiles.keys
             : result == kQueries ? scheme.tiles.queries
                                  : bias_gradient_tile(problem, target)),
@@ -99,7 +98,7 @@ SweepKernel::SweepKernel(Result result, const AttentionProblem& problem, const B
   scheme.describe_to(source, problem);
   source.set("kKeyRows", result == kKeys)
       .set("kSumsBias", result == kBias)
-      .set("kHeadDim", scheme.head_dim)
+
       .set("kRows", rows_)
       .set("kRowTiles", tile_.row_tiles)
       .set("kColumns", tile_.columns)
@@ -118,7 +117,7 @@ SweepKernel::SweepKernel(Result result, const AttentionProblem& problem, const B
       .keep_resident(tile_.resident);
   if (target.platform == Platform::cuda) {
     source.reserve_shared(hopper_ ? hopper_shared_bytes(scheme, tile_, rows_)
-                                  : lockstep_shared_bytes(scheme, tile_, part, result == kBias ? rows_ : 0));
+                                  : lockstep_shared_bytes(scheme, tile_, part, rows_, result == kBias));
   }
   kernel_ = kernels.add(std::move(source));
 }
@@ -132,6 +131,19 @@ std::string SweepKernel::describe() const {
                      tile_.parts > 1 ? fmt::format(", channels in {} parts", tile_.parts) : "");
 }
 
+// A few long sweeps would leave most of the card idle. Each share costs a write and a read of dK and dV.
+int SweepKernel::shares_for(const AttentionParams& p) const {
+  constexpr int kLeastBlocks = 4;
+  const int group = p.group.value;
+  if (group == 1) return 1;
+  const int64_t items = tile_keys_of(p, p.kv_heads, rows_, tile_.resident, target_).items;
+  const int64_t blocks = divide_up<int64_t>(mean_length(p.queries, p.sequences), tile_.columns) * group;
+  int shares = static_cast<int>(std::clamp<int64_t>(
+      std::min(most_share_rows() / std::max<int64_t>(items * rows_, 1), blocks / kLeastBlocks), 1, group));
+  while (group % shares != 0) --shares;
+  return shares;
+}
+
 void SweepKernel::run(GradientParams params, const Call& call) const {
   const AttentionParams& p = params.backward.attention;
   if (result_ == kBias) {
@@ -141,20 +153,22 @@ void SweepKernel::run(GradientParams params, const Call& call) const {
     params.tiling.items = static_cast<int>(items);
     return call.launch(kernel_, item_grid(items), params);
   }
-  params.tiling = result_ == kKeys ? tile_keys_of(p, rows_, tile_.resident, target_)
-                                   : tile_rows_of(p.queries, p, 1, rows_, target_);
-  const Grid grid = item_grid(params.tiling.items, tile_.parts);
-  if (hopper_) return launch_hopper(params, grid, call);
-  call.launch(kernel_, grid, params);
+  params.tiling = result_ == kKeys
+                      ? tile_keys_of(p, params.swept_heads.quotient(p.heads), rows_, tile_.resident, target_)
+                      : tile_rows_of(p.queries, p, 1, rows_, target_);
+  if (hopper_) return launch_hopper(params, call);
+  call.launch(kernel_, item_grid(params.tiling.items, tile_.parts), params);
 }
 
-void SweepKernel::launch_hopper(const GradientParams& params, Grid grid, const Call& call) const {
+void SweepKernel::launch_hopper(const GradientParams& params, const Call& call) const {
   const AttentionParams& p = params.backward.attention;
   const std::array queries{mapped_queries(p.q, p, p.head_dim),
                            mapped_queries(params.backward.dout, p, p.value_dim)};
   const std::array keys{mapped_keys(p.k, p, p.head_dim), mapped_keys(p.v, p, p.value_dim)};
   HopperGradientParams hopper{};
   hopper.gradient = params;
+  hopper.dealing = {std::min(params.tiling.items, workgroups() / tile_.parts),
+                    params.workspace.tickets + (result_ == kKeys ? 0 : kGradientTickets / 2)};
   hopper.mapped = std::ranges::all_of(queries, &MappedRows::describable) &&
                   std::ranges::all_of(keys, &MappedRows::describable);
   if (hopper.mapped) {
@@ -165,7 +179,7 @@ void SweepKernel::launch_hopper(const GradientParams& params, Grid grid, const C
     hopper.head_columns = columns[0].encode(1, tile_.columns, *call.gpu);
     hopper.value_columns = columns[1].encode(1, tile_.columns, *call.gpu);
   }
-  call.launch(kernel_, grid, hopper);
+  call.launch(kernel_, item_grid(hopper.dealing.workgroups, tile_.parts), hopper);
 }
 
 }  // namespace fattn

@@ -17,8 +17,7 @@ struct BackwardScheme {
 
   int head_dim, value_dim;  // classes
   bool hopper;
-  bool adds_queries;  // the key kernel forms dQ too
-  bool rescales;      // see GradientScales
+  bool rescales;  // see GradientScales
   BackwardTiles tiles;
   int pad_rows;
 };
@@ -33,12 +32,20 @@ class SweepKernel {
 
   std::string describe() const;
 
+  // Into how many sweeps a call's key tiles should divide the heads of a group.
+  int shares_for(const AttentionParams& params) const;
+  // With more than one share, the most rows that all of them write together.
+  int64_t most_share_rows() const { return int64_t{kMostRounds} * workgroups() / tile_.parts * rows_; }
+
   // Of `params`, the tiling is filled in here.
   void run(GradientParams params, const Call& call) const;
 
  private:
+  static constexpr int kMostRounds = 6;
+
+  int workgroups() const { return target_.compute_units * tile_.resident; }
   bool paired() const { return tile_.stages == SweepTile::kPaired; }
-  void launch_hopper(const GradientParams& params, Grid grid, const Call& call) const;
+  void launch_hopper(const GradientParams& params, const Call& call) const;
 
   Result result_;
   Target target_;

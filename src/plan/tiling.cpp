@@ -8,6 +8,8 @@
 namespace fattn {
 namespace {
 
+constexpr int kMostSorted = 32, kLeastSortedLength = 256;
+
 // Sections of even size, of about `wanted` units.
 int even_section(int64_t units, int64_t wanted, const Target& target) {
   const int64_t size = divide_up(units, divide_up(units, wanted));
@@ -39,7 +41,10 @@ Tiling cut(const SequenceLayout& layout, int64_t sequences, int units, int pack,
           .units = Divisor::of(units),
           .section = even_section(layout.starts ? units : units * sequences, section, target),
           .items = static_cast<int>(tiles * units),
-          .short_queries = -1};
+          .short_queries = -1,
+          // A long tile that starts late leaves the card idle. Short ones would not repay the sorting.
+          .longest_first = sequences > 1 && sequences <= kMostSorted &&
+                           mean_length(layout, static_cast<int>(sequences)) >= kLeastSortedLength};
 }
 
 }  // namespace
@@ -55,10 +60,11 @@ Tiling tile_rows_of(const SequenceLayout& layout, const AttentionParams& params,
 }
 
 // Under a causal mask, a section of two rounds of items pairs each long one with a short one, and ends level.
-Tiling tile_keys_of(const AttentionParams& params, int tile_rows, int resident, const Target& target) {
+Tiling tile_keys_of(const AttentionParams& params, int units, int tile_rows, int resident,
+                    const Target& target) {
   const int64_t tiles =
       divide_up<int64_t>(std::max<int64_t>(mean_length(params.keys, params.sequences), 1), tile_rows);
-  return cut(params.keys, params.sequences, params.kv_heads, 1, tile_rows,
+  return cut(params.keys, params.sequences, units, 1, tile_rows,
              divide_up<int64_t>(2 * target.compute_units * resident, tiles), target);
 }
 

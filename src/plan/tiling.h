@@ -11,7 +11,8 @@ Tiling tile_rows_of(const SequenceLayout& layout, const AttentionParams& params,
                     const Target& target);
 
 // Cuts the keys of each key head into items of `tile_rows`, of which `resident` fit on a compute unit.
-Tiling tile_keys_of(const AttentionParams& params, int tile_rows, int resident, const Target& target);
+Tiling tile_keys_of(const AttentionParams& params, int units, int tile_rows, int resident,
+                    const Target& target);
 
 // The grid that item_index() counts.
 Grid item_grid(int64_t items, int height = 1);

@@ -96,6 +96,7 @@ FATTN_INLINE void store_chunk(char* address, const Chunk<T>& chunk) {
 
 template <class T>
 FATTN_INLINE T load_element(const char* address) {
+  __builtin_assume(__isGlobal(address));
   return *reinterpret_cast<const T*>(address);
 }
 

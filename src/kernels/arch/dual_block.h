@@ -22,7 +22,7 @@ struct DualBlock : ColumnBlock<T, Rows, greater(Width, Part* Parts)> {
     }
   };
 
-  FATTN_INLINE Depths depths() const { return {*reinterpret_cast<const Turned*>(this)}; }
+  FATTN_INLINE Depths depths() const { return {this->turned()}; }
 };
 
 #else

@@ -45,56 +45,88 @@ FATTN_INLINE void multiply(Tile& tile, const RowOperand<T>& rows, const ColumnOp
   }
 }
 
-// Rows are an odd number of 16-byte words, which spreads each 8x8 matrix over all banks.
+// The chunks of each row change places, which spreads every 8x8 matrix over all banks. Padding would do that
+// too, but slows the asynchronous copies.
 template <class T, int Rows, int Width, bool RowsAreDepths>
-struct PaddedBlock {
+struct TwistedBlock {
   static constexpr int kRows = Rows, kWidth = Width;
   static constexpr bool kWantsPairs = false;
-  alignas(16) u16 rows[Rows][Width + 8];
+  static constexpr u32 kRowBytes = 2 * Width, kTwistBytes = lesser(kRowBytes & -kRowBytes, 128u);
+  alignas(128) char bytes[Rows * kRowBytes];
 
-  FATTN_INLINE void store(int row, int channel, const Chunk<T> (&chunk)[1]) {
-    *reinterpret_cast<Chunk<T>*>(&rows[row][channel]) = chunk[0];
+  FATTN_INLINE static u32 offset(u32 row, u32 channel) {
+    return row * kRowBytes + (2 * channel ^ (row % 8 * kTwistBytes / 128 * 16));
   }
 
-  // Lands by the time that await_copies lets its batch go. What is read `Once` leaves L2 first.
+  // Moves an offset `down` by a multiple of 8 rows, and `along` by channels that share no bit with its own.
+  FATTN_INLINE static u32 moved(u32 offset, u32 down, u32 along) {
+    return (offset ^ 2 * along % kTwistBytes) + (down * kRowBytes + (2 * along & -kTwistBytes));
+  }
+
+  FATTN_INLINE void store(int row, int channel, const Chunk<T> (&chunk)[1]) {
+    *reinterpret_cast<Chunk<T>*>(bytes + offset(row, channel)) = chunk[0];
+  }
+
+  // Lands by the time that await_copies lets its batch go. What is read `Once` leaves L2 first, and so
+  // brings no neighbours with it.
   template <bool Once>
   FATTN_INLINE void copy_async(int row, int channel, const char* from) {
-    const u32 to = shared_address(&rows[row][channel]);
+    const u32 to = shared_address(bytes) + offset(row, channel);
     if constexpr (Once) {
       u64 policy;
       asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-      asm volatile("cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2;" ::"r"(to),
-                   "l"(from), "l"(policy)
+      asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
+                   "l"(policy)
                    : "memory");
     } else {
       asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
     }
   }
 
-  FATTN_INLINE ColumnOperand operand(int tile, int step) const {
-    const int lane = lane_index(), line = lane & 7;
-    const int depth = step * kDepth + (lane & 8), column = tile * kTileColumns + (lane >> 4) * 8;
-    ColumnOperand loaded;
-#define FATTN_LOAD_MATRICES(form, element)                                                                  \
+  // A RowOperand gets the same elements, with the columns as its rows.
+  template <class Operand = ColumnOperand>
+  FATTN_INLINE Operand operand(int tile, int step) const {
+    constexpr bool kDepthFirst = kSame<Operand, ColumnOperand>;
+    const u32 lane = lane_index(), first = lane & 8, second = lane / 16 * 8;
+    const u32 depth = kDepthFirst ? first : second, column = kDepthFirst ? second : first;
+    const u32 own = RowsAreDepths ? offset(depth + lane % 8, column) : offset(column + lane % 8, depth);
+    const u32 address =
+        shared_address(bytes) + (RowsAreDepths ? moved(own, step * kDepth, tile * kTileColumns)
+                                               : moved(own, tile * kTileColumns, step * kDepth));
+    Operand loaded;
+#define FATTN_LOAD_MATRICES(form)                                                                           \
   asm volatile("ldmatrix.sync.aligned.m8n8.x4" form ".shared.b16 {%0, %1, %2, %3}, [%4];"                   \
                : "=r"(loaded.words[0]), "=r"(loaded.words[1]), "=r"(loaded.words[2]), "=r"(loaded.words[3]) \
-               : "r"(shared_address(&(element)))                                                            \
+               : "r"(address)                                                                               \
                : "memory")
     if constexpr (RowsAreDepths) {
-      FATTN_LOAD_MATRICES(".trans", rows[depth + line][column]);
+      FATTN_LOAD_MATRICES(".trans");
     } else {
-      FATTN_LOAD_MATRICES("", rows[column + line][depth]);
+      FATTN_LOAD_MATRICES("");
     }
 #undef FATTN_LOAD_MATRICES
     return loaded;
   }
+
+  // Writes one step of the wave's tile of rows, with its depths as channels.
+  FATTN_INLINE void store_operand(int first_row, int step, const RowOperand<T>& operand) {
+    const u32 own = offset(first_row + lane_row(0), 0) + 2 * lane_column();
+    FATTN_UNROLL
+    for (int word = 0; word < 4; ++word)
+      *reinterpret_cast<u32*>(bytes + moved(own, word % 2 * 8, step * kDepth + word / 2 * kChunk)) =
+          operand.words[word];
+  }
+
+  FATTN_INLINE const auto& turned() const {
+    return *reinterpret_cast<const TwistedBlock<T, Rows, Width, !RowsAreDepths>*>(this);
+  }
 };
 
 template <class T, int Rows, int Width>
-using ColumnBlock = PaddedBlock<T, Rows, Width, false>;
+using ColumnBlock = TwistedBlock<T, Rows, Width, false>;
 
 template <class T, int Rows, int Width>
-using DepthBlock = PaddedBlock<T, Rows, Width, true>;
+using DepthBlock = TwistedBlock<T, Rows, Width, true>;
 
 FATTN_INLINE void copy_word_async(void* to, const void* from) {
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(shared_address(to)), "l"(from) : "memory");

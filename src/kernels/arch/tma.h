@@ -105,6 +105,16 @@ FATTN_INLINE void copy_rows(SwizzledBlock<Rows, Width>& block, const TensorMap& 
   }
 }
 
+// Fills the ring's next `count` blocks.
+template <int Rows, int Width, int Stages>
+FATTN_INLINE void stream_rows(SwizzledBlock<Rows, Width> (&blocks)[Stages], Ring<Stages>& ring,
+                              RingCursor<Stages>& to, int count, const TensorMap& map, RowWindow rows) {
+  for (int block = 0; block < count; ++block, to.advance(), rows.first += Rows) {
+    ring.await_space(to);
+    if (lane_index() == 0) copy_rows(blocks[to.stage], map, rows, ring.full[to.stage]);
+  }
+}
+
 FATTN_INLINE int take_ticket(int* counter) { return atomicAdd(counter, 1); }
 
 }  // namespace fattn

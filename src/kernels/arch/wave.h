@@ -60,6 +60,10 @@ FATTN_INLINE u64 ballot(bool x) {
 }
 FATTN_INLINE bool any_lane(bool x) { return ballot(x) != 0; }
 FATTN_INLINE int count_lanes(bool x) { return __builtin_popcountll(ballot(x)); }
+FATTN_INLINE int first_lane_with(bool x) { return __builtin_ffsll(ballot(x)) - 1; }  // -1 if there is none
+
+// `lane` must be the same in all lanes.
+FATTN_INLINE int from_lane(int x, int lane) { return __builtin_amdgcn_readlane(x, lane); }
 
 template <class T>
 FATTN_INLINE T shuffle(T x, int lane) {
@@ -164,6 +168,8 @@ FATTN_INLINE int uniform(int x) { return __shfl_sync(kAllLanes, x, 0); }
 FATTN_INLINE void barrier() { __syncthreads(); }
 FATTN_INLINE bool any_lane(bool x) { return __any_sync(kAllLanes, x); }
 FATTN_INLINE int count_lanes(bool x) { return __popc(__ballot_sync(kAllLanes, x)); }
+FATTN_INLINE int first_lane_with(bool x) { return __ffs(__ballot_sync(kAllLanes, x)) - 1; }
+FATTN_INLINE int from_lane(int x, int lane) { return __shfl_sync(kAllLanes, x, lane); }
 
 template <class T>
 FATTN_INLINE T shuffle(T x, int lane) {
@@ -178,6 +184,7 @@ FATTN_INLINE T shuffle_xor(T x) {
 FATTN_INLINE void pin(float& x) { asm volatile("" : "+f"(x)::"memory"); }
 FATTN_INLINE void pin(u32& x) { asm volatile("" : "+r"(x)::"memory"); }
 FATTN_INLINE void pin(int& x) { asm volatile("" : "+r"(x)::"memory"); }
+FATTN_INLINE void pin(const char*& x) { asm volatile("" : "+l"(x)::"memory"); }
 
 template <class Params>
 FATTN_INLINE const Params& afresh(const Params& argument) {
@@ -192,6 +199,7 @@ FATTN_INLINE void go_last() {}
 
 FATTN_INLINE void keep_reads_and_products_in_order() {}
 FATTN_INLINE void raise_atomically(u32& largest, u32 x) { atomicMax(&largest, x); }
+FATTN_INLINE void add_atomically(float& sum, float x) { atomicAdd(&sum, x); }
 
 // Past 48 KiB the planner must reserve it.
 template <class T, class Config>
@@ -217,7 +225,8 @@ FATTN_INLINE u32 shared_address(const void* pointer) {
 namespace fattn {
 
 // A kernel launched early may start once all workgroups of the one before it allow that, and must wait before
-// it reads that kernel's results or ends. Where launches never overlap, both do nothing.
+// it reads that kernel's results. One of its threads must wait before it ends. Where launches never overlap,
+// both do nothing.
 #if defined(FATTN_NVIDIA) && __CUDA_ARCH__ >= 900
 FATTN_INLINE void allow_next_kernel() { asm volatile("griddepcontrol.launch_dependents;"); }
 FATTN_INLINE void await_previous_kernel() { asm volatile("griddepcontrol.wait;" ::: "memory"); }

@@ -14,12 +14,20 @@ class GradientRowSteps {
 
   FATTN_INLINE static void run(const Params& g) {
     if (g.step == RowStep::kSumSinks) return sum_sinks(g, item_index());
+    if (g.workspace.tickets && item_index() == 0 && thread_index() < kGradientTickets)
+      g.workspace.tickets[thread_index()] = 0;
     const AttentionParams& p = g.backward.attention;
-    const SequenceLayout& side = Config::kRescales && g.step == RowStep::kMeasureValues ? p.keys : p.queries;
+    const bool of_keys =
+        g.step == RowStep::kSumShares || (Config::kRescales && g.step == RowStep::kMeasureValues);
+    const SequenceLayout& side = of_keys ? p.keys : p.queries;
     TilePlace place;
     if (!place_item<kRows>(side, g.tiling, p.sequences, item_index(), place)) return;
     const GradientRowSteps steps(g, place);
     if (g.step == RowStep::kPrepare) return steps.prepare();
+    if (g.step == RowStep::kSumShares) {
+      steps.sum_shares(g.workspace.dk_shares, g.backward.dk, p.head_dim);
+      return steps.sum_shares(g.workspace.dv_shares, g.backward.dv, p.value_dim);
+    }
     if constexpr (Config::kRescales) steps.measure();
     if constexpr (Config::kAddsQueries) steps.store_queries();
   }
@@ -28,7 +36,7 @@ class GradientRowSteps {
   using Element = typename Config::Element;
   using Output = typename Config::Output;
   using Scales = GradientScales<Config>;
-  using Piece = QueryPiece<Config::kPadRows>;
+  using Piece = QueryPiece<Config>;
   static constexpr int kRows = Config::kPadRows, kRowLanes = 8;
   static constexpr int kPassRows = Config::kThreads / kRowLanes;
   static constexpr int kLaneChunks = divide_up(Config::kValueDim, kRowLanes* kChunk);
@@ -134,7 +142,9 @@ class GradientRowSteps {
     }
     if constexpr (Config::kAddsQueries) {
       const Tile zeros[Piece::kTiles] = {};
-      Piece{wave_index()}.in(workspace.query_sums, first_padded() + first_row_).write(zeros);
+      const Piece piece{wave_index()};
+      piece.in(workspace.query_sums, first_padded() + first_row_)
+          .write(zeros, piece.used_tiles(s_.query_length - first_row_));
     }
     if (own_pass >= kPasses) return;
 
@@ -152,12 +162,31 @@ class GradientRowSteps {
   FATTN_INLINE void store_queries() const {
     const Piece piece{wave_index()};
     Tile sums[Piece::kTiles] = {};
-    if (first_row_ < s_.query_length) {
-      piece.in(g_.workspace.query_sums, first_padded() + first_row_)
-          .update(sums, [](float, float sum) FATTN_LAMBDA { return sum; });
-    }
+    piece.in(g_.workspace.query_sums, first_padded() + first_row_)
+        .update(
+            sums, [](float, float sum) FATTN_LAMBDA { return sum; },
+            piece.used_tiles(s_.query_length - first_row_));
     query_gradient(g_.backward, s_, head_)
         .template store<Config>(sums, p_.scale, first_row_ + piece.first_row(), piece.first_channel());
+  }
+
+  FATTN_INLINE void sum_shares(const HeadView& shares, const HeadView& total, int channels) const {
+    const Slot slot = read_slot(p_.keys, s_.index);
+    const int count = g_.swept_heads.quotient(p_.group.value);
+    for (int pass = 0; pass < kRows / kPassRows && own_row(pass) < slot.rows; ++pass) {
+      const int row = slot.start + own_row(pass);
+      for (int channel = own_channel(0); channel < channels; channel += kRowLanes * kChunk) {
+        float sums[kChunk] = {};
+        for (int share = head_ * count; share < (head_ + 1) * count; ++share) {
+          const auto chunk = load_chunk<Element>(shares.address(s_.index, row, share, channel));
+          FATTN_UNROLL
+          for (int i = 0; i < kChunk; ++i) sums[i] += to_float(chunk[i]);
+        }
+        store_channels<Config::kAligned>(total.address(s_.index, row, head_, channel),
+                                         total.strides[kChannelAxis], channels - channel,
+                                         to_chunk<Element>(sums));
+      }
+    }
   }
 
   FATTN_INLINE static void sum_sinks(const Params& g, int head) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/attention/epilogue.h"
+#include "kernels/run.h"
 
 namespace fattn {
 
@@ -13,7 +14,7 @@ struct JoinParts {
   // A weighted sum of outputs, with the weights taken beside `largest`.
   struct Sum {
     float largest;
-    float sums[kChunk + 1];  // the channels, then the weights
+    float sums[kJoinChannels + 1];  // the channels, then the weights
 
     FATTN_INLINE void rebase(float raised) {
       const float factor = part_weight(largest, raised);
@@ -30,9 +31,9 @@ struct JoinParts {
       FATTN_UNROLL
       for (int part = 0; part < N; ++part) {
         const float factor = part_weight(lse[part], largest);
-        sums[kChunk] += factor;
+        sums[kJoinChannels] += factor;
         FATTN_UNROLL
-        for (int i = 0; i < kChunk; ++i) sums[i] = multiply_add(parts[part][i], factor, sums[i]);
+        for (int i = 0; i < kJoinChannels; ++i) sums[i] = multiply_add(parts[part][i], factor, sums[i]);
       }
     }
 
@@ -45,7 +46,6 @@ struct JoinParts {
   };
 
   FATTN_INLINE static void run(const Params& params) {
-    constexpr int kInFlight = 4;
     const AttentionParams& p = params.attention;
     const SplitLayout& split = params.split;
     const JoinLayout& join = params.join;
@@ -55,8 +55,8 @@ struct JoinParts {
 
     const u32 lanes = 1 << join.lane_bits;
     const u32 thread = workgroup_x() * Config::kThreads + thread_index();
-    const int row = join.chunks.quotient(thread >> join.lane_bits);
-    const int channel = join.chunks.remainder(thread >> join.lane_bits) * kChunk;
+    const int row = join.runs.quotient(thread >> join.lane_bits);
+    const int channel = join.runs.remainder(thread >> join.lane_bits) * kJoinChannels;
     const QueryRow at{join.heads.quotient(row), join.heads.remainder(row)};
     const bool has_row = at.query < lesser(s.query_slot.rows, params.tiling.short_queries);
 
@@ -65,37 +65,52 @@ struct JoinParts {
     const char* first_out = split.out.address(0, at.query, at.head, channel);
     char* out = p.out.address(sequence, out_row, at.head, channel);
 
+    // Pinned, the addresses are worked out before the wait. Only the first sequence must wait if it is idle.
+    const bool idle = sequence >= p.sequences || !is_short(params.tiling, s);
+    pin(first_lse);
+    pin(first_out);
+    if (idle && sequence > 0) return;
+
     // What follows is all that a call waits for once the split kernel has ended.
     await_previous_kernel();
-    if (sequence >= p.sequences || !is_short(params.tiling, s)) return;
+    if (idle) return;
     const PartList list = split.lists[sequence];
     if (list.count == 1) return;
     const int parts = has_row ? list.count : 0;
 
     Sum sum{-infinity(), {}};
     FATTN_KEEP_LOOP
-    for (int first = first_part; first < parts; first += kInFlight * lanes) {
-      float lse[kInFlight];
-      Chunk<float> outs[kInFlight];
+    for (int first = first_part; first < parts; first += kJoinLoads * lanes) {
+      float lse[kJoinLoads];
+      Chunk<float> outs[kJoinLoads];
       FATTN_UNROLL
-      for (int i = 0; i < kInFlight; ++i) {
+      for (int i = 0; i < kJoinLoads; ++i) {
         const int part = first + i * lanes;
-        const u32 slot = split.slot(list, part < parts ? part : first);
-        lse[i] = *reinterpret_cast<const float*>(first_lse + slot * split.lse.strides[0]);
-        if (part >= parts) lse[i] = -infinity();
-        outs[i] = load_chunk<float>(first_out + slot * split.out.strides[0]);
+        const u32 slot = i == 0 ? split.slot(list, part) : SplitLayout::later_slot(list, part);
+        lse[i] = -infinity();
+        outs[i] = {};
+        if (i > 0 && part >= parts) continue;
+        lse[i] = load_element<float>(first_lse + slot * sizeof(float));
+        outs[i] = load_run<float, kJoinChannels>(first_out + slot * split.out.strides[kBatchAxis]);
       }
       sum.add(lse, outs);
     }
     sum.add_lanes(lanes);
     if (parts == 0 || first_part != 0) return;
 
-    const Normalizer normalizer = finish_row(p, s, at, Normalizer::of(sum.sums[kChunk], sum.largest));
-    float values[kChunk];
+    const Normalizer normalizer = finish_row(p, s, at, Normalizer::of(sum.sums[kJoinChannels], sum.largest));
+    float values[kJoinChannels];
     FATTN_UNROLL
-    for (int i = 0; i < kChunk; ++i) values[i] = sum.sums[i] * normalizer.factor;
-    store_channels<Config::kAligned>(out, p.out.strides[kChannelAxis], p.value_dim - channel,
-                                     to_chunk<typename Config::Output>(values));
+    for (int i = 0; i < kJoinChannels; ++i) values[i] = sum.sums[i] * normalizer.factor;
+    using Output = typename Config::Output;
+    if constexpr (Config::kAligned) {
+      store_run<Output>(out, values);
+    } else {
+      FATTN_UNROLL
+      for (int i = 0; i < kJoinChannels; ++i) {
+        if (channel + i < p.value_dim) store_run<Output>(out + i * p.out.strides[kChannelAxis], {values[i]});
+      }
+    }
     if (p.lse && channel == 0) p.lse.at<float>(sequence, out_row, at.head) = normalizer.lse;
   }
 };

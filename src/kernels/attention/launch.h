@@ -19,11 +19,12 @@ struct Tiling {
   Divisor units;  // of a sequence
   int section;    // units whose keys fit in L2 together, and which therefore run together
   int items;
-  int short_queries;  // sequences with no more queries than this go to the split kernel; -1 for none
+  int short_queries;   // sequences with no more queries than this go to the split kernel; -1 for none
+  bool longest_first;  // orders the sequences of a packed batch, of which a wave must have a lane for each
 };
 
 // Where the split kernel left a sequence's parts.
-struct PartList {
+struct alignas(8) PartList {
   int first_worker, count;
 };
 
@@ -37,18 +38,22 @@ struct SplitLayout {
   Divisor worker_items;
   PartList* lists;  // (sequence)
   HeadView out;     // f32 (slot, query, head, channel)
-  View<3> lse;
+  View<3> lse;      // the same, with the slots side by side
 
   // A sharing worker can end one sequence and begin another, so first parts have slots of their own.
   FATTN_INLINE int slot(PartList list, int part) const {
-    return list.first_worker + part + (part == 0 && splits == 0 ? workers : 0);
+    return later_slot(list, part) + (part == 0 && splits == 0 ? workers : 0);
   }
+  FATTN_INLINE static int later_slot(PartList list, int part) { return list.first_worker + part; }
 };
 
-// A thread of the join kernel has one chunk of one row. 2^lane_bits neighbouring lanes share its parts.
+// A thread of the join kernel has one run of channels of one row, and loads several parts of it at a time.
+// 2^lane_bits neighbouring lanes share the parts.
+inline constexpr int kJoinChannels = 4, kJoinLoads = 8;
+
 struct JoinLayout {
   int lane_bits;
-  Divisor chunks, heads;
+  Divisor runs, heads;
 };
 
 struct ForwardParams {
@@ -58,13 +63,19 @@ struct ForwardParams {
   JoinLayout join;
 };
 
+// How resident workgroups share the items.
+struct Dealing {
+  int workgroups;  // along x
+  int*
+      tickets;  // for each y, a zeroed counter of the items past the first round; null deals them out in turn
+};
+
 struct HopperForwardParams {
   TensorMap q, k, v;
   AttentionParams attention;
   Tiling tiling;
-  int workgroups;
+  Dealing dealing;
   int item_units;  // an item of `tiling` stands for this many neighbouring units, found at the cost of one
-  int* tickets;    // zeroed counter for items past the first round; null deals them out in turn
 };
 
 }  // namespace fattn

@@ -21,8 +21,9 @@ FATTN_INLINE float read_descale(const View<2>& descale, int sequence, int kv_hea
   return descale ? descale.read<float>(sequence, kv_head) : 1.0f;
 }
 
-FATTN_INLINE float alibi_addend(float slope, int position, int key) {
-  return -slope * magnitude(static_cast<float>(position - key));
+// The query stands `distance - nearer` after the key. A run of keys shares the conversion of `distance`.
+FATTN_INLINE float alibi_addend(float slope, int distance, int nearer) {
+  return -slope * magnitude(static_cast<float>(distance) - static_cast<float>(nearer));
 }
 
 template <class Bias>
@@ -46,7 +47,9 @@ struct QueryAddend {
             query_position(p.shape, s, query), p.alibi_slopes ? p.alibi_slopes.at<float>(s.index, head) : 0};
   }
 
-  FATTN_INLINE float alibi(int key) const { return alibi_addend(slope, position, key); }
+  FATTN_INLINE float alibi(int key, int ahead = 0) const {
+    return alibi_addend(slope, position - key, ahead);
+  }
 
   // `dense` promises that neighbouring keys are neighbours in memory, so that offsets can be constants.
   template <class Bias>

@@ -20,9 +20,10 @@ class Softmax {
     });
   }
 
-  // If shifts move that have been used, calls rescale(factors) for what has been summed with the old weights.
+  // If shifts move that have been used, calls rescale(): what has been summed with the old weights must be
+  // multiplied by `factors`.
   template <int N, class Rescale>
-  FATTN_INLINE void follow(const Tile (&scores)[N], float unit, Rescale rescale) {
+  FATTN_INLINE void follow(const Tile (&scores)[N], float unit, PerRow<float>& factors, Rescale rescale) {
     PerRow<float> largest = largest_;
     for_each_element(scores,
                      [&](float x, int row, int) FATTN_LAMBDA { largest[row] = max_number(largest[row], x); });
@@ -31,7 +32,6 @@ class Softmax {
                      FATTN_LAMBDA { outgrown |= (largest[row] - largest_[row]) * gain_[row] > kLag; });
     if (__builtin_expect(!any_lane(outgrown), 1)) return;
 
-    PerRow<float> factors;
     bool used = false;
     for_each_row([&](int row) FATTN_LAMBDA {
       const float before = largest_[row], excess_before = excess(row);
@@ -44,7 +44,7 @@ class Softmax {
       sum_[row] *= factors[row];
       used |= before != -infinity();
     });
-    if (any_lane(used)) rescale(factors);
+    if (any_lane(used)) rescale();
   }
 
   template <int N>

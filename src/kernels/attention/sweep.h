@@ -28,21 +28,25 @@ struct SweepTensor {
   }
 };
 
+// Which rows a Sweep holds, and which columns they meet.
+struct SweepPlace {
+  Sequence sequence;
+  int head;  // of the results
+  int first_row;
+  Range column_blocks;
+  i64 first_padded;
+};
+
 // Every gradient kernel holds a tile of rows and sweeps blocks of columns past it. With Config::kKeyRows the
-// rows are keys, the columns are the queries of each head of their group, and the results are dK and dV.
-// Otherwise the rows are queries, the columns are keys, and the result is dQ. "Head" tensors are Q and K,
-// "value" ones V and dO.
+// rows are keys, the columns are the queries of each head of their group, or of a share of it, and the
+// results are dK and dV. Otherwise the rows are queries, the columns are keys, and the result is dQ. "Head"
+// tensors are Q and K, "value" ones V and dO.
 template <class Config>
-struct Sweep {
+struct Sweep : SweepPlace {
   static constexpr bool kKeyRows = Config::kKeyRows;
   static constexpr int kRows = Config::kRows, kColumns = Config::kColumns;
 
   const GradientParams& g;
-  Sequence sequence;
-  int head;  // of the rows
-  int first_row;
-  Range column_blocks;
-  i64 first_padded;
 
   FATTN_INLINE static bool place(const GradientParams& g, int item, TilePlace& place) {
     const AttentionParams& p = g.backward.attention;
@@ -53,12 +57,15 @@ struct Sweep {
     return true;
   }
 
+  FATTN_INLINE Sweep(const GradientParams& g, const SweepPlace& place) : SweepPlace(place), g(g) {}
+
   FATTN_INLINE Sweep(const GradientParams& g, const TilePlace& place)
-      : g(g),
-        sequence(read_sequence(p(), place.sequence)),
-        head(place.unit),
-        first_row(place.tile * kRows),
-        first_padded(first_padded_row<Config::kPadRows>(p().queries, place.sequence)) {
+      : SweepPlace{read_sequence(g.backward.attention, place.sequence),
+                   place.unit,
+                   place.tile * kRows,
+                   {},
+                   first_padded_row<Config::kPadRows>(g.backward.attention.queries, place.sequence)},
+        g(g) {
     const Range columns = span(first_row, kRows).some;
     const int first = static_cast<u32>(columns.begin) / kColumns;
     column_blocks = {first,
@@ -68,16 +75,18 @@ struct Sweep {
   FATTN_INLINE const AttentionParams& p() const { return g.backward.attention; }
   // Where whole rows of the results would not fit in registers, workgroups each take a part of the channels.
   FATTN_INLINE static int part() { return Config::kParts == 1 ? 0 : workgroup_y(); }
-  FATTN_INLINE int kv_head() const { return kKeyRows ? head : p().group.quotient(head); }
+  FATTN_INLINE int kv_head() const {
+    return p().group.quotient(kKeyRows ? head * g.swept_heads.value : head);
+  }
   FATTN_INLINE int rows() const { return kKeyRows ? sequence.key_length : sequence.query_length; }
-  FATTN_INLINE int blocks() const { return column_blocks.size() * (kKeyRows ? p().group.value : 1); }
+  FATTN_INLINE int blocks() const { return column_blocks.size() * (kKeyRows ? g.swept_heads.value : 1); }
 
   // Key tiles share their queries in L2 only while they are in step, so all heads go together. Under a causal
   // mask the long sweeps start at once, from the last query down. As each ends, a short one starts where the
   // short ones before it have got to on their way up.
   FATTN_INLINE ColumnPlace block(int index) const {
     if constexpr (!kKeyRows) return {head, (column_blocks.begin + index) * kColumns};
-    const Divisor& group = p().group;
+    const Divisor& group = g.swept_heads;
     const int step = group.quotient(index);
     const bool is_short = 2 * kColumns * column_blocks.size() <= sequence.query_length;
     return {head * group.value + group.remainder(index),
@@ -102,9 +111,11 @@ struct Sweep {
     return query_head * g.workspace.padded_rows + first_padded + query;
   }
 
-  FATTN_INLINE SweepTensor head_rows() const { return side<kKeyRows>(p().q, p().k, head, p().head_dim); }
+  FATTN_INLINE SweepTensor head_rows() const {
+    return side<kKeyRows>(p().q, p().k, kKeyRows ? kv_head() : head, p().head_dim);
+  }
   FATTN_INLINE SweepTensor value_rows() const {
-    return side<kKeyRows>(g.backward.dout, p().v, head, p().value_dim);
+    return side<kKeyRows>(g.backward.dout, p().v, kKeyRows ? kv_head() : head, p().value_dim);
   }
   FATTN_INLINE SweepTensor head_columns(ColumnPlace at) const {
     return side<!kKeyRows>(p().q, p().k, kKeyRows ? at.head : kv_head(), p().head_dim);

@@ -148,9 +148,9 @@ class TileGradients {
     const AttentionParams& p = block.sweep.p();
     const Sequence& s = block.sweep.sequence;
     if constexpr (Config::kAlibi) {
-      const Pair at = position(block, row, column);
+      const Pair first = position(block, row, 0);
       score += alibi_addend(p.alibi_slopes.at<float>(s.index, block.place.head),
-                            query_position(p.shape, s, at.query), at.key);
+                            query_position(p.shape, s, first.query) - first.key, kKeyRows ? -column : column);
     }
     if constexpr (Config::kBias || Config::kMask || Config::kSegments) {
       const Pair at = readable(block, row, column);

@@ -23,9 +23,10 @@ class TileScores {
     if constexpr (Config::kSoftcap) scale_ /= p.softcap;
     for_each_row([&](int row) FATTN_LAMBDA {
       const QueryRow at = work.readable_row(tiling, first_row + lane_row(row));
-      // With no queries, the row that stands in for them may be padding.
-      visible_[row] =
-          work.sequence.query_length > 0 ? visible_keys(p.shape, work.sequence, at.query) : Range{};
+      // With no queries, the row that stands in for them may be padding, whose bias may be anything.
+      const bool stands_in = kReadsTensors && work.sequence.query_length == 0;
+      const Range visible = stands_in ? Range{} : visible_keys(p.shape, work.sequence, at.query);
+      visible_[row] = {visible.begin - lane_column(), visible.end - lane_column()};
       if constexpr (kReadsTensors || Config::kAlibi)
         addends_[row] = QueryAddend::of(p, work.sequence, at.head, at.query);
       if constexpr (Config::kDropout)
@@ -59,7 +60,7 @@ class TileScores {
     map_elements(strip, [&](float x, int row, int column) FATTN_LAMBDA {
       if constexpr (!Config::kDefersScale) x *= scale_;
       if constexpr (Config::kSoftcap) x = p.softcap * accurate_tanh(x);
-      if constexpr (Config::kAlibi) x += addends_[row].alibi(lane_key + column);
+      if constexpr (Config::kAlibi) x += addends_[row].alibi(lane_key, column);
       return x;
     });
     if constexpr (kReadsTensors) {
@@ -68,9 +69,9 @@ class TileScores {
                                 FATTN_LAMBDA { return add_to_score(x, addend(row, column)); });
       });
     }
-    if (__builtin_expect(first_key < interior.begin, 0)) hide_past<&Range::begin>(strip, lane_key);
-    if (__builtin_expect(first_key + N * kTileColumns > interior.end, 0))
-      hide_past<&Range::end>(strip, lane_key);
+    if (__builtin_expect(interior.covers(first_key, N * kTileColumns), 1)) return;
+    if (first_key < interior.begin) hide_past<&Range::begin>(strip, first_key);
+    if (first_key + N * kTileColumns > interior.end) hide_past<&Range::end>(strip, first_key);
   }
 
   // Zeroes the weights that dropout takes, once the softmax has summed them.
@@ -87,10 +88,10 @@ class TileScores {
   using Bias = typename Config::Bias;
 
   template <int Range::* Edge, int N>
-  FATTN_INLINE void hide_past(Tile (&strip)[N], int lane_key) const {
+  FATTN_INLINE void hide_past(Tile (&strip)[N], int first_key) const {
     PerRow<int> edge;
     for_each_row([&](int row) FATTN_LAMBDA {
-      edge[row] = visible_[row].*Edge - lane_key;
+      edge[row] = visible_[row].*Edge - first_key;
       pin(edge[row]);  // keeps the selects from being hoisted into interior blocks
     });
     map_elements(strip, [&](float x, int row, int column) FATTN_LAMBDA {
@@ -126,7 +127,7 @@ class TileScores {
   }
 
   float scale_;
-  PerRow<Range> visible_;
+  PerRow<Range> visible_;  // less lane_column()
   PerRow<QueryAddend> addends_;
   PerRow<Dropout> dropout_;
 };

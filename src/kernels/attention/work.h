@@ -37,6 +37,28 @@ FATTN_INLINE int owner_of_tile(const SequenceLayout& layout, int pack, int seque
   return first;
 }
 
+template <int TileRows>
+FATTN_INLINE u32 count_tiles(const SequenceLayout& layout, int pack, int sequence) {
+  return divide_up<u64>(static_cast<u64>(read_slot(layout, sequence).rows) * pack, TileRows);
+}
+
+// The same search with the tiles of longer sequences numbered first, and all spare numbers last. -1 for
+// those.
+template <int TileRows>
+FATTN_INLINE int owner_by_length(const SequenceLayout& layout, int pack, int sequences, int tile,
+                                 int& first_tile) {
+  const int lane = lane_index();
+  const u32 own = count_tiles<TileRows>(layout, pack, lesser(lane, sequences - 1));
+  u32 before = 0;
+  for (int other = 0; other < sequences; ++other) {
+    const u32 tiles = from_lane(own, other);
+    before += tiles + (other < lane) > own ? tiles : 0;
+  }
+  const int owner = first_lane_with(lane < sequences && tile - before < own);
+  first_tile = from_lane(before, greater(owner, 0));
+  return owner;
+}
+
 // Within a section the last tiles go first: under a causal mask they take longest. False for a spare item.
 template <int TileRows>
 FATTN_INLINE bool place_item(const SequenceLayout& layout, const Tiling& tiling, int sequences, int item,
@@ -45,13 +67,19 @@ FATTN_INLINE bool place_item(const SequenceLayout& layout, const Tiling& tiling,
   int first_sequence = 0;
   u32 units = tiling.units.value * sequences;
   if (layout.starts) {
-    first_sequence =
-        owner_of_tile<TileRows>(layout, tiling.pack.value, sequences, tiling.units.quotient(item));
+    const int pack = tiling.pack.value, tile = tiling.units.quotient(item);
+    int first_tile = 0;
+    if (tiling.longest_first) {
+      first_sequence = owner_by_length<TileRows>(layout, pack, sequences, tile, first_tile);
+      if (first_sequence < 0) return false;
+    } else {
+      first_sequence = owner_of_tile<TileRows>(layout, pack, sequences, tile);
+      first_tile = uniform(first_tile_of<TileRows>(layout, pack, first_sequence));
+    }
     units = tiling.units.value;
-    item -= uniform(first_tile_of<TileRows>(layout, tiling.pack.value, first_sequence)) * units;
+    item -= first_tile * units;
   }
-  const u32 tiles =
-      divide_up<u64>(static_cast<u64>(read_slot(layout, first_sequence).rows) * tiling.pack.value, TileRows);
+  const u32 tiles = count_tiles<TileRows>(layout, tiling.pack.value, first_sequence);
   if (item < 0 || item >= tiles * units) return false;
 
   const u32 section = lesser<u32>(tiling.section, units);

@@ -63,8 +63,9 @@ struct BiasGradient {
   }
 
   FATTN_INLINE static void add_sweep(const Sweep<Config>& sweep, Shared& shared) {
+    typename Waves::template Rows<Config::kHeadDim> heads;
     Waves::template run<false>(
-        sweep, shared.stages,
+        sweep, shared.stages, heads,
         [&](const auto&, ColumnPlace place, const auto&, const typename Waves::Strips& dscores) FATTN_LAMBDA {
           Waves::for_each_tile([&](int i, int first_row) FATTN_LAMBDA {
             for_each_element(dscores[i], [&](float x, int row, int column) FATTN_LAMBDA {

@@ -2,6 +2,7 @@
 
 #include "kernels/attention/gradient_store.h"
 #include "kernels/schedule/pipeline.h"
+#include "kernels/schedule/query_adder.h"
 #include "kernels/schedule/sweep_stream.h"
 
 namespace fattn {
@@ -28,9 +29,12 @@ struct LockstepSweep {
   }
 
   template <int Width>
+  using HeldOperands = RowOperands<Element, Width, Config::kLeanRows>;
+
+  template <int Width, class Operands = HeldOperands<Width>>
   struct Rows {
     RowLoad<Element, Width, Config::kAligned> loads[kRowTiles];
-    RowOperands<Element, Width, Config::kLeanRows> operands[kRowTiles];
+    Operands operands[kRowTiles];
 
     FATTN_INLINE void request(const SweepTensor& from, int first_row) {
       for_each_tile([&](int i, int row) FATTN_LAMBDA { request_rows(loads[i], from, first_row + row); });
@@ -55,9 +59,8 @@ struct LockstepSweep {
 
   // Calls consume(stage, place, P, dS) for each block. Waves skip a block of zeros, unless they are to meet
   // in `consume`.
-  template <bool Skips, class Consume>
-  FATTN_INLINE static void run(const Sweep<Config>& sweep, Stages& stages, Consume consume) {
-    Rows<Config::kHeadDim> heads;
+  template <bool Skips, class Consume, class Heads>
+  FATTN_INLINE static void run(const Sweep<Config>& sweep, Stages& stages, Heads& heads, Consume consume) {
     Rows<Config::kValueDim> values;
     if constexpr (Config::kKeepsRows) {
       heads.request(sweep.head_rows(), sweep.first_row);
@@ -99,19 +102,58 @@ struct LockstepSweep {
 };
 
 // dK and dV, or dQ. Each is summed in the registers of one wave, so it repeats bit for bit and needs no
-// atomics.
+// atomics. With Config::kAddsQueries, a QueryAdder spares the second kernel.
 template <class Config>
 struct LockstepBackward {
   using Params = GradientParams;
   using Waves = LockstepSweep<Config>;
   using Strips = typename Waves::Strips;
 
-  template <int N, class Block>
-  FATTN_INLINE static void add_product(Tile (&sums)[Config::kRowTiles][N], const Strips& strips,
+  using Operands = RowOperands<typename Config::Element, Config::kColumns, true>[Config::kRowTiles];
+  using HeadSums = Tile[Config::kRowTiles][Config::kHeadPart / kTileColumns];
+  using ValueSums = Tile[Config::kRowTiles][greater(Config::kValuePart / kTileColumns, 1)];
+  using Adder = QueryAdder<Config>;
+
+  struct Shared {
+    typename Waves::Stages stages;
+  };
+  struct AddingShared : Shared {
+    typename Adder::Shared adder;
+  };
+
+  template <class Sums, class Block>
+  FATTN_INLINE static void add_product(Sums& sums, Operands& operands, const Strips& strips,
                                        const Block& block) {
-    RowOperands<typename Config::Element, Config::kColumns, true> operands[Config::kRowTiles];
     Waves::for_each_tile([&](int i, int) FATTN_LAMBDA { to_operands<false>(operands[i], strips[i]); });
     multiply_block<Config::kReadsAhead>(sums, operands, block.depths());
+  }
+
+  FATTN_INLINE static void sum(const Sweep<Config>& sweep, HeadSums& head_sums, ValueSums& value_sums) {
+    constexpr bool kAdds = Config::kAddsQueries;
+    auto& shared = shared_memory<Either<kAdds, AddingShared, Shared>, Config>();
+    using HeadOperands =
+        Either<kAdds, typename Adder::KeyOperands, typename Waves::template HeldOperands<Config::kHeadDim>>;
+    typename Waves::template Rows<Config::kHeadDim, HeadOperands> heads;
+    if constexpr (kAdds)
+      Waves::for_each_tile([&](int i, int row) FATTN_LAMBDA { heads.operands[i] = {&shared.adder, row}; });
+    int block = 0;
+    Waves::template run<!kAdds>(
+        sweep, shared.stages, heads,
+        [&](const auto& stage, ColumnPlace, const Strips& weights, const Strips& dscores) FATTN_LAMBDA {
+          Operands operands;
+          if constexpr (Config::kKeyRows) add_product(value_sums, operands, weights, stage.values);
+          add_product(head_sums, operands, dscores, stage.heads);
+          if constexpr (kAdds) {
+            Waves::for_each_tile([&](int i, int row)
+                                     FATTN_LAMBDA { Adder::store(shared.adder, block, row, operands[i]); });
+            if (block > 0) Adder::add(sweep, shared.adder, block - 1);
+            ++block;
+          }
+        });
+    if constexpr (kAdds) {
+      barrier();
+      Adder::add(sweep, shared.adder, block - 1);
+    }
   }
 
   FATTN_INLINE static void run(const Params& params) {
@@ -119,16 +161,9 @@ struct LockstepBackward {
     if (!Sweep<Config>::place(params, item_index(), place)) return;
     const Params& fresh = afresh(params);
     const Sweep<Config> sweep(fresh, place);
-    Tile head_sums[Config::kRowTiles][Config::kHeadPart / kTileColumns] = {};
-    Tile value_sums[Config::kRowTiles][greater(Config::kValuePart / kTileColumns, 1)] = {};
-    if (sweep.blocks() > 0) {
-      Waves::template run<true>(
-          sweep, shared_memory<typename Waves::Stages, Config>(),
-          [&](const auto& stage, ColumnPlace, const Strips& weights, const Strips& dscores) FATTN_LAMBDA {
-            if constexpr (Config::kKeyRows) add_product(value_sums, weights, stage.values);
-            add_product(head_sums, dscores, stage.heads);
-          });
-    }
+    HeadSums head_sums = {};
+    ValueSums value_sums = {};
+    if (sweep.blocks() > 0) sum(sweep, head_sums, value_sums);
     Waves::for_each_tile([&](int i, int row) FATTN_LAMBDA {
       store_gradient<false>(sweep, sweep.first_row + row, head_sums[i]);
       if constexpr (Config::kKeyRows) store_gradient<true>(sweep, sweep.first_row + row, value_sums[i]);

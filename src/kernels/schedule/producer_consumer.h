@@ -4,14 +4,14 @@
 #include "kernels/attention/epilogue.h"
 #include "kernels/attention/softmax.h"
 #include "kernels/attention/tile_scores.h"
+#include "kernels/schedule/forward_producer.h"
 
 namespace fattn {
 
-// Forward attention on Hopper. Workgroups stay resident and take one tile after another. In the producer
-// group, one warp finds the work and three feed the copy engine with Q, K and V. Each consumer group has 64
-// rows: it starts a block's scores together with the previous block's values, and takes the softmax while the
-// latter run. The previous block may be the last of the previous tile, so the matrix unit does not drain
-// between tiles.
+// Forward attention on Hopper. Workgroups stay resident, and their producer group brings one tile after
+// another. Each consumer group has 64 rows: it starts a block's scores together with the previous block's
+// values, and takes the softmax while the latter run. The previous block may be the last of the previous
+// tile, so the matrix unit does not drain between tiles.
 template <class Config>
 struct ProducerConsumerForward {
   using Params = HopperForwardParams;
@@ -21,104 +21,14 @@ struct ProducerConsumerForward {
   static constexpr int kConsumers = Config::kThreads / kGroupThreads - 1;
   static constexpr int kRows = kConsumers * kGroupRows;
   static constexpr int kKeys = Config::kKeys;
-  static constexpr int kWorkStages =
-      kConsumers == 1 ? 4 : 3;  // the one being stored, the open one, and those found ahead
+  using Producer = ForwardProducer<Config, kRows>;
+  using Shared = typename Producer::Shared;
+  using JobCursor = RingCursor<Producer::kJobStages>;
 
   static constexpr int kLaunchRegisters = 65536 / (Config::kThreads * Config::kResident) / 8 * 8;
   static constexpr int kProducerRegisters = kConsumers == 3 ? 32 : 40;
   static constexpr int kConsumerRegisters =
       (kLaunchRegisters * (kConsumers + 1) - kProducerRegisters) / kConsumers / 8 * 8;
-
-  // A tile with no keys still takes one block, of zeros. No blocks means no more work.
-  struct Job {
-    Work work;
-    Range interior;  // keys that all rows see
-    int blocks;
-  };
-
-  struct Shared {
-    SwizzledBlock<kRows, Config::kHeadDim> queries[Config::kQueryStages];
-    SwizzledBlock<kKeys, Config::kHeadDim> keys[Config::kStages];
-    SwizzledBlock<kKeys, Config::kValueDim> values[Config::kStages];
-    Job jobs[kWorkStages];
-    Ring<kWorkStages> job_ring;
-    Ring<Config::kQueryStages> query_ring;
-    Ring<Config::kStages> key_ring, value_ring;
-  };
-
-  FATTN_INLINE static void find_jobs(const Params& params, Shared& shared) {
-    const AttentionParams& p = params.attention;
-    const Tiling& tiling = params.tiling;
-    RingCursor<kWorkStages> at;
-    const auto post = [&](const Job& job) {
-      if (lane_index() == 0) {
-        shared.jobs[at.stage] = job;
-        shared.job_ring.full[at.stage].arrive();
-      }
-      at.advance();
-      shared.job_ring.await_space(at);
-    };
-    const auto after = [&](int item) {
-      if (!params.tickets) return item + params.workgroups;
-      return params.workgroups + uniform(lane_index() == 0 ? take_ticket(params.tickets) : 0);
-    };
-    for (int item = workgroup_x(); item < tiling.items; item = after(item)) {
-      TilePlace place;
-      if (!place_item<kRows>(p.queries, tiling, p.sequences, item, place)) continue;
-      const Sequence sequence = read_sequence(p, place.sequence);
-      if (is_short(tiling, sequence)) continue;
-      const auto work_of = [&](int unit) {
-        return Work::of(p, tiling, sequence, place.unit * params.item_units + unit, place.tile * kRows);
-      };
-      const KeySpan span = work_of(0).span(p, tiling, 0, kRows);
-      for (int unit = 0; unit < params.item_units; ++unit) {
-        Job job{work_of(unit), span.all, greater(1, divide_up(span.some.size(), kKeys))};
-        if (span.some.size() > 0) job.work.keys = span.some;
-        post(job);
-      }
-    }
-    if (lane_index() == 0) {
-      shared.jobs[at.stage].blocks = 0;
-      shared.job_ring.full[at.stage].arrive();
-    }
-  }
-
-  // `window(work)` names the rows of a job's first block.
-  template <bool EachBlock, class Block, int Stages, class Window>
-  FATTN_INLINE static void feed(Shared& shared, Block (&blocks)[Stages], Ring<Stages>& ring,
-                                const TensorMap& map, Window window) {
-    RingCursor<Stages> to;
-    for (RingCursor<kWorkStages> at;; at.advance()) {
-      shared.job_ring.await_data(at);
-      const Job& job = shared.jobs[at.stage];
-      if (job.blocks == 0) return;
-      const int count = EachBlock ? job.blocks : 1;
-      RowWindow rows = window(job.work);
-      shared.job_ring.release(at);
-      for (int block = 0; block < count; ++block, to.advance(), rows.first += kKeys) {
-        ring.await_space(to);
-        if (lane_index() == 0) copy_rows(blocks[to.stage], map, rows, ring.full[to.stage]);
-      }
-    }
-  }
-
-  FATTN_INLINE static void produce(const Params& params, Shared& shared, int warp) {
-    const AttentionParams& p = params.attention;
-    const auto query_rows = [&](const Work& work) {
-      const Sequence& s = work.sequence;
-      return RowWindow{p.queries.starts ? 0 : s.index, work.first_head, s.query_slot.start, s.query_length,
-                       work.row(params.tiling, 0).query};
-    };
-    const auto key_rows = [&](const Work& work) {
-      const Sequence& s = work.sequence;
-      return RowWindow{p.keys.starts ? 0 : s.key_batch, work.kv_head, s.key_start, work.keys.end,
-                       work.keys.begin};
-    };
-    if (warp == 0) find_jobs(params, shared);
-    if (warp == 1) feed<false>(shared, shared.queries, shared.query_ring, params.q, query_rows);
-    if (warp == 2) feed<true>(shared, shared.keys, shared.key_ring, params.k, key_rows);
-    if (warp == 3) feed<true>(shared, shared.values, shared.value_ring, params.v, key_rows);
-  }
 
   class Consumer {
    public:
@@ -145,6 +55,7 @@ struct ProducerConsumerForward {
         job_.advance();
         if (open_job()) {
           start_both();
+
           weigh();
           finish_values();
           to_operands<false>(weights_, strip_);
@@ -169,10 +80,10 @@ struct ProducerConsumerForward {
     }
 
     FATTN_INLINE bool open_job() {
-      shared_.job_ring.await_data(job_);
-      const Job& job = shared_.jobs[job_.stage];
+      shared_.jobs.await_data(job_);
+      const typename Producer::Job& job = shared_.jobs[job_];
       blocks_left_ = uniform(job.blocks);
-      if (blocks_left_ == 0) return false;
+      if (blocks_left_ < 0) return false;
       first_key_ = job.work.keys.begin;
       interior_ = job.interior;
       has_rows_ = has_rows(job.work);
@@ -182,22 +93,24 @@ struct ProducerConsumerForward {
       return true;
     }
 
-    FATTN_INLINE void close_job(RingCursor<kWorkStages> job, const PerRow<Normalizer>& normalizers) {
-      const Work& work = shared_.jobs[job.stage].work;
+    FATTN_INLINE void close_job(JobCursor job, const PerRow<Normalizer>& normalizers) {
+      const Work& work = shared_.jobs[job].work;
       if (has_rows(work))
         store_result<Config>(p_, tiling_, nullptr, work, first_row(), {0, p_.value_dim}, normalizers, out_);
-      shared_.job_ring.release(job);
+      shared_.jobs.release(job);
       summing_ = false;
     }
 
     FATTN_INLINE void start_scores() {
       shared_.key_ring.await_data(key_);
+      if constexpr (Config::kPaged) publish_shared();
       start_product<Element>(strip_, shared_.queries[query_.stage], group() * kGroupRows,
                              shared_.keys[key_.stage]);
     }
 
     FATTN_INLINE void start_values() {
       shared_.value_ring.await_data(value_);
+      if constexpr (Config::kPaged) publish_shared();
       start_product(out_, weights_, shared_.values[value_.stage], summing_);
       summing_ = true;
     }
@@ -228,12 +141,9 @@ struct ProducerConsumerForward {
       // A warp past the last row only keeps its group company. The branch also keeps ptxas from moving the
       // next wait ahead of the exponentials.
       if (!has_rows_) return false;
-      scores_.apply(strip_, p_, shared_.jobs[job_.stage].work, first_key_, interior_);
+      scores_.apply(strip_, p_, shared_.jobs[job_].work, first_key_, interior_);
       bool moved = false;
-      softmax_.follow(strip_, Scores::unit(p_), [&](const PerRow<float>& factors) {
-        factors_ = factors;
-        moved = true;
-      });
+      softmax_.follow(strip_, Scores::unit(p_), factors_, [&] { moved = true; });
       softmax_.exponentiate(strip_);
       scores_.drop(strip_, first_key_);
       pin(strip_);
@@ -245,7 +155,7 @@ struct ProducerConsumerForward {
     const Tiling& tiling_;
     Shared& shared_;
     int warp_;  // among the consumers
-    RingCursor<kWorkStages> job_;
+    JobCursor job_;
     RingCursor<Config::kQueryStages> query_;
     RingCursor<Config::kStages> key_, value_;
 
@@ -262,23 +172,19 @@ struct ProducerConsumerForward {
   };
 
   FATTN_INLINE static void run(const Params& params) {
-    constexpr int kProducerWarps = 4, kConsumerWarps = 4 * kConsumers;
     Shared& shared = shared_memory<Shared, Config>();
     if (thread_index() == 0) {
-      shared.job_ring.init(kConsumerWarps + kProducerWarps - 1);
-      shared.query_ring.init(kConsumerWarps);
-      shared.key_ring.init(kConsumerWarps);
-      shared.value_ring.init(kConsumerWarps);
+      shared.init();
       publish_barriers();
     }
     barrier();
     const int warp = wave_index();
-    if (warp < kProducerWarps) {
+    if (warp < Producer::kWarps) {
       give_up_registers<kProducerRegisters>();
-      produce(params, shared, warp);
+      Producer(params, shared).run(warp);
     } else {
       claim_registers<kConsumerRegisters>();
-      Consumer(params, shared, warp - kProducerWarps).run();
+      Consumer(params, shared, warp - Producer::kWarps).run();
     }
   }
 };

@@ -85,8 +85,9 @@ class WaveRows {
     for_each_tile([&](int i, int) FATTN_LAMBDA {
       add_copies(strips[i]);
       scores_[i].apply(strips[i], p_, work_, first_key(block), span_.all);
-      softmax_[i].follow(strips[i], Scores::unit(p_),
-                         [&](const PerRow<float>& factors) FATTN_LAMBDA { scale_rows(out_[i], factors); });
+      PerRow<float> factors;
+      softmax_[i].follow(strips[i], Scores::unit(p_), factors,
+                         [&]() FATTN_LAMBDA { scale_rows(out_[i], factors); });
     });
     for_each_tile([&](int i, int) FATTN_LAMBDA {
       softmax_[i].exponentiate(strips[i]);
