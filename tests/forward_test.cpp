@@ -241,3 +241,14 @@ TEST_CASE("Float32 inputs on the CPU", "[forward]") {
   c.sinks = c.segments = true;
   check(c);
 }
+
+TEST_CASE("A few long packed sequences, which run longest first", "[forward][backward]") {
+  check({.heads = 2,
+         .kv_heads = 1,
+         .head_dim = 32,
+         .queries = {300, 0, 700, 5, 300, 290},
+         .keys = {40, 9, 30, 1500, 0, 70},
+         .packed_queries = true,
+         .packed_keys = true,
+         .backward = true});
+}

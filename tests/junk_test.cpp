@@ -144,6 +144,16 @@ TEST_CASE("Junk cu_seqlens stay inside the tensors", "[forward][tiles]") {
   for (int round = 0; round < 8; ++round) check_survives(c, {FATTN_CU_SEQLENS_Q, FATTN_CU_SEQLENS_K}, round);
 }
 
+TEST_CASE("Junk cu_seqlens stay inside the tensors when sequences are sorted", "[backward]") {
+  const Case c = with_gaps({.heads = 1,
+                            .queries = {600, 3, 200},
+                            .packed_queries = true,
+                            .packed_keys = true,
+                            .causal = true,
+                            .backward = true});
+  for (int round = 0; round < 4; ++round) check_survives(c, {FATTN_CU_SEQLENS_Q, FATTN_CU_SEQLENS_K}, round);
+}
+
 TEST_CASE("Junk in every table of a cache stays inside the tensors", "[serving]") {
   Case c = with_gaps(cached(GENERATE(1, 40), 0));
   c.packed_queries = true;

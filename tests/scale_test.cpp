@@ -19,6 +19,29 @@ TEST_CASE("A decode over a million keys", "[.full][scale]") {
   }
 }
 
+// Hopper's workgroups each take several tiles, some of them empty.
+TEST_CASE("More tiles than a card has workgroups", "[.full][scale][backward][serving]") {
+  std::vector<int> queries(150), keys(150);
+  for (int i = 0; i < 150; ++i) {
+    queries[i] = i * 37 % 150;
+    keys[i] = i * 53 % 290;
+  }
+  for (const int head_dim : {40, 96, 160}) {
+    const Case c{.heads = 4,
+                 .kv_heads = 2,
+                 .head_dim = head_dim,
+                 .queries = queries,
+                 .keys = keys,
+                 .packed_queries = true,
+                 .causal = true};
+    Case paged = c, trained = c;
+    paged.page_size = 16;
+    trained.backward = trained.packed_keys = true;
+    check(paged);
+    check(trained);
+  }
+}
+
 // More than the 65,535 that a grid's second and third axes hold.
 TEST_CASE("A hundred thousand sequences", "[.full][scale]") {
   Case c{

@@ -8,7 +8,14 @@
 namespace fattn {
 namespace {
 
-constexpr int kMostSorted = 32, kLeastSortedLength = 256;
+// A long tile that starts late leaves the card idle. Tiles that are all short would not repay the sorting.
+bool repays_sorting(const SequenceLayout& layout, const AttentionParams& params) {
+  constexpr int kMostSequences = 32, kLeastLength = 256;
+  const MaskShape& shape = params.shape;
+  const int reach = shape.chunk.value > 0 ? std::min(shape.left, shape.chunk.value) : shape.left;
+  return layout.starts && params.sequences > 1 && params.sequences <= kMostSequences &&
+         std::min<int64_t>(mean_length(layout, params.sequences), reach) >= kLeastLength;
+}
 
 // Sections of even size, of about `wanted` units.
 int even_section(int64_t units, int64_t wanted, const Target& target) {
@@ -31,8 +38,9 @@ void require_countable(int64_t items) {
           kMaxTokens);
 }
 
-Tiling cut(const SequenceLayout& layout, int64_t sequences, int units, int pack, int tile_rows,
+Tiling cut(const SequenceLayout& layout, const AttentionParams& params, int units, int pack, int tile_rows,
            int64_t section, const Target& target) {
+  const int64_t sequences = params.sequences;
   const int64_t rows = int64_t{layout.rows} * pack;
   const int64_t tiles =
       layout.starts ? rows / tile_rows + sequences : divide_up<int64_t>(rows, tile_rows) * sequences;
@@ -42,9 +50,7 @@ Tiling cut(const SequenceLayout& layout, int64_t sequences, int units, int pack,
           .section = even_section(layout.starts ? units : units * sequences, section, target),
           .items = static_cast<int>(tiles * units),
           .short_queries = -1,
-          // A long tile that starts late leaves the card idle. Short ones would not repay the sorting.
-          .longest_first = sequences > 1 && sequences <= kMostSorted &&
-                           mean_length(layout, static_cast<int>(sequences)) >= kLeastSortedLength};
+          .longest_first = repays_sorting(layout, params)};
 }
 
 }  // namespace
@@ -55,7 +61,7 @@ int64_t mean_length(const SequenceLayout& layout, int sequences) {
 
 Tiling tile_rows_of(const SequenceLayout& layout, const AttentionParams& params, int pack, int tile_rows,
                     const Target& target) {
-  return cut(layout, params.sequences, params.heads / pack, pack, tile_rows,
+  return cut(layout, params, params.heads / pack, pack, tile_rows,
              units_in_cache(params, params.group.value / pack, target), target);
 }
 
@@ -64,7 +70,7 @@ Tiling tile_keys_of(const AttentionParams& params, int units, int tile_rows, int
                     const Target& target) {
   const int64_t tiles =
       divide_up<int64_t>(std::max<int64_t>(mean_length(params.keys, params.sequences), 1), tile_rows);
-  return cut(params.keys, params.sequences, units, 1, tile_rows,
+  return cut(params.keys, params, units, 1, tile_rows,
              divide_up<int64_t>(2 * target.compute_units * resident, tiles), target);
 }
 
