@@ -23,8 +23,8 @@ TEST_CASE("A decode over a million keys", "[.full][scale]") {
 TEST_CASE("More tiles than a card has workgroups", "[.full][scale][backward][serving]") {
   std::vector<int> queries(150), keys(150);
   for (int i = 0; i < 150; ++i) {
-    queries[i] = i * 37 % 150;
-    keys[i] = i * 53 % 290;
+    queries[i] = i * 37 % (i % 8 == 0 ? 150 : 20);
+    keys[i] = i * 53 % (i % 5 == 0 ? 290 : 30);
   }
   for (const int head_dim : {40, 96, 160}) {
     const Case c{.heads = 4,

@@ -154,6 +154,18 @@ TEST_CASE("More key blocks than a card has workers", "[.full][serving]") {
   check({.heads = 32, .queries = {1, 1, 1, 1, 1, 1}, .keys = {900, 0, 40, 2500, 333, 1}, .page_size = 16});
 }
 
+// ptxas 13.0 gives this kernel an illegal instruction if its copies take a cache policy.
+TEST_CASE("Splits of small heads under a mask", "[serving]") {
+  check({.heads = 2,
+         .kv_heads = 1,
+         .head_dim = 16,
+         .queries = {1, 1},
+         .keys = {129, 15},
+         .alibi_rank = 1,
+         .mask = true,
+         .splits = 2});
+}
+
 TEST_CASE("Score terms over a cache", "[serving]") {
   for (Case c : {decode(), mixed_batch()}) {
     c.softcap = 3;

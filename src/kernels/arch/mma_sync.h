@@ -67,20 +67,11 @@ struct TwistedBlock {
     *reinterpret_cast<Chunk<T>*>(bytes + offset(row, channel)) = chunk[0];
   }
 
-  // Lands by the time that await_copies lets its batch go. What is read `Once` leaves L2 first, and so
-  // brings no neighbours with it.
-  template <bool Once>
+  // Lands by the time that await_copies lets its batch go. It takes no cache policy: with one, ptxas 13.0 can
+  // emit an illegal instruction.
   FATTN_INLINE void copy_async(int row, int channel, const char* from) {
     const u32 to = shared_address(bytes) + offset(row, channel);
-    if constexpr (Once) {
-      u64 policy;
-      asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-      asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-                   "l"(policy)
-                   : "memory");
-    } else {
-      asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
-    }
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
   }
 
   // A RowOperand gets the same elements, with the columns as its rows.

@@ -24,8 +24,8 @@ class KeyStream {
   };
 
   struct Loads {
-    BlockLoad<Config, typename Config::Cached, KeyBlock, Config::kSplits> keys;
-    BlockLoad<Config, typename Config::Cached, ValueBlock, Config::kSplits> values;
+    BlockLoad<Config, typename Config::Cached, KeyBlock> keys;
+    BlockLoad<Config, typename Config::Cached, ValueBlock> values;
   };
 
   static constexpr bool kAsync = decltype(Loads::keys)::kAsync;

@@ -190,8 +190,8 @@ struct PairedBackward {
     int pair_, first_row_;
     Gradients gradients_[kRowTiles];
     RowOperands<Element, kWidth, Config::kLeanRows> rows_[kRowTiles];
-    BlockLoad<Config, Element, decltype(Staged::heads), false, kSideThreads> heads_;
-    BlockLoad<Config, Element, decltype(Staged::values), false, kSideThreads> values_;
+    BlockLoad<Config, Element, decltype(Staged::heads), kSideThreads> heads_;
+    BlockLoad<Config, Element, decltype(Staged::values), kSideThreads> values_;
     StatisticLoad<Config, false> statistic_;
     Tile sums_[kRowTiles][(Leads ? Config::kValuePart : Config::kHeadPart) / kTileColumns] = {};
   };

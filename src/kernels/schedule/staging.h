@@ -76,7 +76,7 @@ struct PairWalk {
 // Moves one block of rows from global to shared memory: `request` starts the loads, and `deposit` finishes
 // what went through registers. Chunks past the last channel repeat it: they meet zeros in the other operand,
 // or give columns that are never stored.
-template <class Config, class Stored, class Block, bool Once = false, int Threads = Config::kThreads>
+template <class Config, class Stored, class Block, int Threads = Config::kThreads>
 class BlockLoad {
  public:
   using Element = typename Config::Element;
@@ -104,8 +104,7 @@ class BlockLoad {
       const char* from =
           addresses[down * kGroup + i] + static_cast<u32>(first_channel(across) - first_channel(0)) * stride;
       if constexpr (kAsync) {
-        if (takes_part(down, across))
-          block.template copy_async<Once>(own_row(down), own_channel(across), from);
+        if (takes_part(down, across)) block.copy_async(own_row(down), own_channel(across), from);
       } else {
         held_[down][across][i] =
             load_channels<Stored, Config::kAligned>(from, channel_stride, channels - first_channel(across));
