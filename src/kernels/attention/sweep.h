@@ -28,6 +28,11 @@ struct SweepTensor {
   }
 };
 
+// Unless this leads a Sweep, AMD's compiler can leave the parameters in scratch memory.
+struct SweepCall {
+  const GradientParams& g;
+};
+
 // Which rows a Sweep holds, and which columns they meet.
 struct SweepPlace {
   Sequence sequence;
@@ -42,11 +47,9 @@ struct SweepPlace {
 // results are dK and dV. Otherwise the rows are queries, the columns are keys, and the result is dQ. "Head"
 // tensors are Q and K, "value" ones V and dO.
 template <class Config>
-struct Sweep : SweepPlace {
+struct Sweep : SweepCall, SweepPlace {
   static constexpr bool kKeyRows = Config::kKeyRows;
   static constexpr int kRows = Config::kRows, kColumns = Config::kColumns;
-
-  const GradientParams& g;
 
   FATTN_INLINE static bool place(const GradientParams& g, int item, TilePlace& place) {
     const AttentionParams& p = g.backward.attention;
@@ -57,15 +60,15 @@ struct Sweep : SweepPlace {
     return true;
   }
 
-  FATTN_INLINE Sweep(const GradientParams& g, const SweepPlace& place) : SweepPlace(place), g(g) {}
+  FATTN_INLINE Sweep(const GradientParams& g, const SweepPlace& place) : SweepCall{g}, SweepPlace(place) {}
 
   FATTN_INLINE Sweep(const GradientParams& g, const TilePlace& place)
-      : SweepPlace{read_sequence(g.backward.attention, place.sequence),
+      : SweepCall{g},
+        SweepPlace{read_sequence(g.backward.attention, place.sequence),
                    place.unit,
                    place.tile * kRows,
                    {},
-                   first_padded_row<Config::kPadRows>(g.backward.attention.queries, place.sequence)},
-        g(g) {
+                   first_padded_row<Config::kPadRows>(g.backward.attention.queries, place.sequence)} {
     const Range columns = span(first_row, kRows).some;
     const int first = static_cast<u32>(columns.begin) / kColumns;
     column_blocks = {first,
