@@ -71,7 +71,7 @@ struct TwistedBlock {
   // emit an illegal instruction.
   FATTN_INLINE void copy_async(int row, int channel, const char* from) {
     const u32 to = shared_address(bytes) + offset(row, channel);
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
+    asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16;" ::"r"(to), "l"(from) : "memory");
   }
 
   // A RowOperand gets the same elements, with the columns as its rows.
