@@ -12,7 +12,6 @@ import multiprocessing
 import os
 import statistics
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from multiprocessing.connection import Connection
@@ -27,7 +26,6 @@ from contenders import Contenders
 from workloads import Workload
 
 CALLS = 7
-REST = 0.02  # seconds
 MARKER = "bitwise_not"  # in the name of no attention kernel
 Call = Callable[[], torch.Tensor]
 
@@ -36,15 +34,13 @@ def microseconds(calls: dict[str, Call]) -> dict[str, float]:
     # Reading evicts without leaving dirty lines for the next kernel to write back.
     evictor, marker = (torch.zeros(size, dtype=torch.int32, device="cuda") for size in (2**26, 1))
     with profile(activities=[ProfilerActivity.CUDA]) as trace:
-        # Taking turns, with a rest after each round, they all meet the same clock.
-        for _ in range(CALLS):
-            for call in calls.values():
+        for call in calls.values():
+            for _ in range(CALLS):
                 marker.bitwise_not_()
                 evictor.max()
                 marker.bitwise_not_()
                 call()
-            torch.cuda.synchronize()
-            time.sleep(REST)
+        torch.cuda.synchronize()
     events = [event for event in trace.events() if event.device_type.name == "CUDA"]
     busy: list[float] = []
     covered = 0.0
@@ -56,7 +52,7 @@ def microseconds(calls: dict[str, Call]) -> dict[str, float]:
         covered = max(covered, event.time_range.end)
     busy = busy[1::2]
     assert len(busy) == CALLS * len(calls), "the profiler lost events"
-    return {name: statistics.median(busy[i :: len(calls)]) for i, name in enumerate(calls)}
+    return {name: statistics.median(busy[CALLS * i : CALLS * (i + 1)]) for i, name in enumerate(calls)}
 
 
 def prepare(workload: Workload, options: argparse.Namespace) -> dict[str, Call]:
