@@ -5,7 +5,7 @@
 #include "kernels/attention/gradient_store.h"
 #include "kernels/attention/query_sums.h"
 #include "kernels/attention/tile_gradients.h"
-#include "kernels/schedule/job_queue.h"
+#include "kernels/schedule/hopper_jobs.h"
 
 namespace fattn {
 

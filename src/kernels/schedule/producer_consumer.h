@@ -4,7 +4,7 @@
 #include "kernels/attention/epilogue.h"
 #include "kernels/attention/softmax.h"
 #include "kernels/attention/tile_scores.h"
-#include "kernels/schedule/forward_producer.h"
+#include "kernels/schedule/hopper_producer.h"
 
 namespace fattn {
 

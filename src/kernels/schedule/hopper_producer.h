@@ -2,7 +2,7 @@
 
 #include "kernels/arch/bulk.h"
 #include "kernels/attention/work.h"
-#include "kernels/schedule/job_queue.h"
+#include "kernels/schedule/hopper_jobs.h"
 
 namespace fattn {
 
