@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "base/target.h"
@@ -23,6 +24,7 @@ struct AttentionProblem {
     return options.softcap > 0 || has(FATTN_ALIBI_SLOPES) || descriptor.dropout > 0;
   }
   bool reads_score_tensors() const { return has(FATTN_BIAS) || has(FATTN_MASK) || has(FATTN_SEGMENT_IDS_Q); }
+  int64_t widest_head() const { return std::max(options.head_dim, options.value_dim); }
   int group() const { return static_cast<int>(options.heads / options.kv_heads); }
 
   // The most rows of Q, over all sequences.

@@ -119,9 +119,7 @@ bool is_plain(const AttentionProblem& problem) {
 }
 
 BackwardTiles look_up(std::span<const Row> table, const AttentionProblem& problem) {
-  const AttentionOptions& options = problem.options;
-  const Row& row =
-      *std::ranges::lower_bound(table, std::max(options.head_dim, options.value_dim), {}, &Row::head_size);
+  const Row& row = *std::ranges::lower_bound(table, problem.widest_head(), {}, &Row::head_size);
   return is_plain(problem) ? row.plain : row.lean;
 }
 
@@ -129,7 +127,7 @@ BackwardTiles look_up(std::span<const Row> table, const AttentionProblem& proble
 
 BackwardTiles lockstep_backward_tiles(const AttentionProblem& problem, const Target& target) {
   BackwardTiles tiles = look_up(lockstep_table(target.family), problem);
-  const int64_t widest = std::max(problem.options.head_dim, problem.options.value_dim);
+  const int64_t widest = problem.widest_head();
   if (target.platform == Platform::cuda && is_plain(problem) && widest <= 128 &&
       !problem.descriptor.deterministic) {
     tiles.keys = widest <= 64 ? kAdding64 : target.shared_bytes > 128 << 10 ? kAdding128 : kAddingSmall;

@@ -87,10 +87,8 @@ std::span<const LockstepRow> lockstep_table(Family family) {
 }
 
 template <class Tiles>
-Tiles look_up(std::span<const Row<Tiles>> table, const AttentionOptions& options) {
-  return std::ranges::lower_bound(table, std::max(options.head_dim, options.value_dim), {},
-                                  &Row<Tiles>::head_size)
-      ->tiles;
+Tiles look_up(std::span<const Row<Tiles>> table, const AttentionProblem& problem) {
+  return std::ranges::lower_bound(table, problem.widest_head(), {}, &Row<Tiles>::head_size)->tiles;
 }
 
 // AMD's tables use every register that a plain kernel leaves.
@@ -113,8 +111,7 @@ void leave_room_for_addresses(LockstepTile& tile, const AttentionProblem& proble
   tile.waves = std::max(tile.waves / 2, 4);
   tile.resident = 1;
   const bool cdna = target.lanes == 64 && target.has_matrix_unit();  // has twice the registers
-  if (hip && !cdna && std::max(problem.options.head_dim, problem.options.value_dim) > 128)
-    tile.value_parts *= 2;
+  if (hip && !cdna && problem.widest_head() > 128) tile.value_parts *= 2;
 }
 
 }  // namespace
@@ -123,7 +120,7 @@ int tile_rows(const Target& target) { return target.lanes / 2; }
 int tile_columns(const Target& target) { return target.family == Family::vega ? 16 : tile_rows(target); }
 
 LockstepTiles lockstep_tiles(const AttentionProblem& problem, const Target& target) {
-  LockstepTiles tiles = look_up(lockstep_table(target.family), problem.options);
+  LockstepTiles tiles = look_up(lockstep_table(target.family), problem);
   const bool heavy = problem.reads_score_tensors() || !problem.aligned;
   for (LockstepTile* tile : {&tiles.large, &tiles.small}) {
     if (target.platform == Platform::hip && !heavy) leave_room_for_options(*tile, problem, target);
@@ -142,10 +139,10 @@ LockstepTiles lockstep_tiles(const AttentionProblem& problem, const Target& targ
 }
 
 HopperTiles hopper_tiles(const AttentionProblem& problem) {
-  HopperTiles tiles = look_up<HopperTiles>(kHopper, problem.options);
-  // Gathered rows take longer to arrive, and three consumers leave the producer too few registers for them.
-  const int64_t widest = std::max(problem.options.head_dim, problem.options.value_dim);
-  if (problem.paged() && widest > 64 && widest <= 128) tiles.large = kHopperPaged;
+  HopperTiles tiles = look_up<HopperTiles>(kHopper, problem);
+  // Gathered rows take longer to arrive, so they get a third stage.
+  if (problem.paged() && problem.widest_head() > 64 && problem.widest_head() <= 128)
+    tiles.large = kHopperPaged;
   if (problem.reads_score_tensors()) tiles.large.keys = 64;
   return tiles;
 }

@@ -123,6 +123,7 @@ void GpuBackward::run_rows(GradientParams params, RowStep step, const Call& call
 
 // A tensor may have more rows than the bounds need, and its shares may then not fit.
 int GpuBackward::shares_for(const AttentionParams& p) const {
+  if (share_rows_ == 0) return 1;
   const int shares = keys_.shares_for(p);
   const int64_t keys = int64_t{p.keys.rows} * (p.keys.starts ? 1 : p.sequences);
   return keys * p.kv_heads * shares <= share_rows_ ? shares : 1;

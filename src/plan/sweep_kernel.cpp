@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "plan/forward_kernel.h"
 #include "plan/forward_tiles.h"
 #include "plan/tensor_map.h"
 #include "plan/tiling.h"
@@ -58,9 +59,7 @@ int lockstep_shared_bytes(const BackwardScheme& scheme, SweepTile tile, Widths p
 BackwardScheme::BackwardScheme(const AttentionProblem& problem, const Target& target)
     : head_dim(head_class(problem.options.head_dim)),
       value_dim(head_class(problem.options.value_dim)),
-      // Waves in lockstep can each skip a block that a mask or segment ids hide.
-      hopper(target.family == Family::hopper && !problem.descriptor.portable && problem.aligned &&
-             !problem.has(FATTN_MASK) && !problem.has(FATTN_SEGMENT_IDS_Q)),
+      hopper(hopper_serves(problem, target)),
       rescales(target.family == Family::cdna2 && problem.types.input == FATTN_F16),
       tiles(hopper ? hopper_backward_tiles(problem) : lockstep_backward_tiles(problem, target)),
       // See QueryPiece.
@@ -98,7 +97,6 @@ SweepKernel::SweepKernel(Result result, const AttentionProblem& problem, const B
   scheme.describe_to(source, problem);
   source.set("kKeyRows", result == kKeys)
       .set("kSumsBias", result == kBias)
-
       .set("kRows", rows_)
       .set("kRowTiles", tile_.row_tiles)
       .set("kColumns", tile_.columns)
@@ -135,7 +133,6 @@ std::string SweepKernel::describe() const {
 int SweepKernel::shares_for(const AttentionParams& p) const {
   constexpr int kLeastBlocks = 4;
   const int group = p.group.value;
-  if (group == 1) return 1;
   const int64_t items = tile_keys_of(p, p.kv_heads, rows_, tile_.resident, target_).items;
   const int64_t blocks = divide_up<int64_t>(mean_length(p.queries, p.sequences), tile_.columns) * group;
   int shares = static_cast<int>(std::clamp<int64_t>(

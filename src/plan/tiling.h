@@ -10,7 +10,8 @@ namespace fattn {
 Tiling tile_rows_of(const SequenceLayout& layout, const AttentionParams& params, int pack, int tile_rows,
                     const Target& target);
 
-// Cuts the keys of each key head into items of `tile_rows`, of which `resident` fit on a compute unit.
+// Cuts the keys of each of `units` (key heads, or shares of their groups) into items of `tile_rows`, of which
+// `resident` fit on a compute unit.
 Tiling tile_keys_of(const AttentionParams& params, int units, int tile_rows, int resident,
                     const Target& target);
 

@@ -66,8 +66,8 @@ struct ForwardParams {
 // How resident workgroups share the items.
 struct Dealing {
   int workgroups;  // along x
-  int*
-      tickets;  // for each y, a zeroed counter of the items past the first round; null deals them out in turn
+  // For each y, a zeroed counter of the items past the first round. Null deals them out in turn.
+  int* tickets;
 };
 
 struct HopperForwardParams {

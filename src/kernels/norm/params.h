@@ -49,7 +49,6 @@ struct NormParams {
 // The usual forward call: aligned, evenly spaced rows, and none of the rarer tensors. A call of few rows is
 // mostly the latency of its parameters and addresses, which this form cuts to a fifth.
 struct PlainNormParams {
-  // What the loads need comes first, and so arrives first.
   int rows, hidden;
   u32 x_stride, residual_stride;
   char *x, *residual, *weight, *bias;

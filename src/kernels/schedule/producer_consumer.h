@@ -55,7 +55,6 @@ struct ProducerConsumerForward {
         job_.advance();
         if (open_job()) {
           start_both();
-
           weigh();
           finish_values();
           to_operands<false>(weights_, strip_);
